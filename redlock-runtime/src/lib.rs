@@ -1,0 +1,1 @@
+//! A Redis lock for async functions.
