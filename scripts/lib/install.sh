@@ -1,0 +1,47 @@
+# Installs the programs that the scripts need. Source this file; it works in any POSIX shell.
+
+# need PROGRAM APT_PACKAGES DNF_PACKAGES BREW_PACKAGES
+# Installs PROGRAM unless it is on the PATH, saying so first. Prints to stderr only.
+need() {
+    have "$1" && return
+    if have apt-get; then
+        echo "$1 is missing: installing $2 with apt-get." >&2
+        # One unreachable source fails the update, and the package may still be there.
+        as_root apt-get update -qq >&2 || true
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $2 >&2 || true
+    elif have dnf; then
+        echo "$1 is missing: installing $3 with dnf." >&2
+        as_root dnf install -y -q $3 >&2 || true
+    elif have brew; then
+        echo "$1 is missing: installing $4 with Homebrew." >&2
+        brew install $4 >&2 || true
+    fi
+    have "$1" && return
+    echo "$1 is missing, and apt-get, dnf or Homebrew could not install it. Put it on the PATH and run this again." >&2
+    exit 1
+}
+
+# Makes sure of a server: $REDIS_SERVER if that is set, else redis-server.
+need_redis() {
+    if [ -z "${REDIS_SERVER:-}" ]; then
+        # Where Fedora has replaced Redis with Valkey, a compatibility package provides this path.
+        need redis-server redis-server /usr/bin/redis-server redis
+    elif ! have "$REDIS_SERVER"; then
+        echo "REDIS_SERVER is $REDIS_SERVER, which is not a program." >&2
+        exit 1
+    fi
+}
+
+need_cargo() {
+    have cargo && return
+    echo "cargo is missing. Install Rust from https://rustup.rs and run this again." >&2
+    exit 1
+}
+
+have() {
+    command -v "$1" >/dev/null 2>&1
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
