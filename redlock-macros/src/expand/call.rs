@@ -1,0 +1,148 @@
+//! The expression that describes the lock to the runtime: its keys and settings.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::visit_mut::{self, VisitMut};
+use syn::{Expr, LitStr, Pat};
+
+use crate::parse::{DurationValue, Piece, Setting, Template};
+use crate::tokens::{bare_expr, generated_at, mentions};
+use crate::validate::Locked;
+
+/// `moved_patterns` are those that now stand in the body, each with the argument it takes apart.
+pub fn prepare(locked: &Locked, moved_patterns: &[(Pat, Ident)]) -> TokenStream {
+    let span = Span::mixed_site();
+    let runtime = locked.options.runtime(span);
+    let label = label(locked);
+    let keys = locked.templates.iter().map(key);
+    let settings = settings(locked);
+    let call =
+        quote_spanned!(span=> #runtime::__private::Call::new(#label) #(.key(#keys))* #settings);
+
+    let is_named = |pattern: &Pat| {
+        (crate::parse::bindings(pattern).iter()).any(|binding| mentions(&call, &binding.ident))
+    };
+    let views: Vec<TokenStream> = (moved_patterns.iter())
+        .filter(|(pattern, _)| is_named(pattern))
+        .map(|(pattern, argument)| view(pattern, argument))
+        .collect();
+    if views.is_empty() {
+        return call;
+    }
+    quote_spanned!(span=> { #(#views)* #call })
+}
+
+/// Names the lock in metrics without naming any one key.
+fn label(locked: &Locked) -> String {
+    let templates = locked.options.templates.iter().map(LitStr::value);
+    let keys =
+        (locked.options.keys.iter()).map(|keys| format!("keys = {}", keys.value.to_token_stream()));
+    templates.chain(keys).collect::<Vec<_>>().join(", ")
+}
+
+fn key(template: &Template) -> TokenStream {
+    let span = generated_at(template.span);
+    if let [Piece::Text(text)] = &template.pieces[..] {
+        return quote_spanned!(span=> ::std::string::String::from(#text));
+    }
+    let format: String = (template.pieces.iter())
+        .map(|piece| match piece {
+            Piece::Text(text) => text.replace('{', "{{").replace('}', "}}"),
+            Piece::Placeholder(_) => "{}".to_owned(),
+        })
+        .collect();
+    let format = LitStr::new(&format, span);
+    let values = template.placeholders();
+    quote_spanned!(span=> ::std::format!(#format #(, #values)*))
+}
+
+fn settings(locked: &Locked) -> TokenStream {
+    let span = Span::mixed_site();
+    let options = locked.options;
+    let runtime = options.runtime(span);
+    let mut calls = TokenStream::new();
+    if let Some(keys) = &options.keys {
+        calls.extend(setter(keys, &key_list(locked, &keys.value)));
+    }
+    if let Some(client) = &options.client {
+        let value = &client.value;
+        let borrowed = quote_spanned!(generated_at(client.name.span())=> &(#value));
+        calls.extend(setter(client, &borrowed));
+    }
+    for setting in options.durations() {
+        calls.extend(setter(setting, &duration(&setting.value)));
+    }
+    if let Some(permits) = &options.permits {
+        calls.extend(setter(permits, &permits.value));
+    }
+    if let Some(shared) = &options.shared {
+        calls.extend(setter(shared, &TokenStream::new()));
+    }
+    if let Some(on_lost) = &options.on_lost {
+        let variant = &on_lost.value;
+        calls.extend(setter(on_lost, &quote!(#runtime::OnLost::#variant)));
+    }
+    if options.detach.is_some() {
+        calls.extend(quote_spanned!(span=> .detached()));
+    }
+    if options.skip.is_some() {
+        calls.extend(quote_spanned!(span=> .skipping()));
+        if options.wait.is_none() && options.once.is_none() {
+            calls.extend(quote_spanned!(span=> .wait(::core::time::Duration::ZERO)));
+        }
+    }
+    calls
+}
+
+/// Calls the runtime's method that has the option's name.
+fn setter<T>(setting: &Setting<T>, argument: &impl ToTokens) -> TokenStream {
+    let span = generated_at(setting.name.span());
+    let mut method = setting.name.clone();
+    method.set_span(span);
+    quote_spanned!(span=> .#method(#argument))
+}
+
+fn duration(value: &DurationValue) -> TokenStream {
+    match value {
+        DurationValue::Computed(expr) => expr.to_token_stream(),
+        DurationValue::Literal(duration, _) => {
+            let (seconds, nanoseconds) = (duration.as_secs(), duration.subsec_nanos());
+            quote!(::core::time::Duration::new(#seconds, #nanoseconds))
+        }
+    }
+}
+
+/// Borrows a collection that must outlive the call: a field, or an argument that the body uses.
+fn key_list(locked: &Locked, keys: &Expr) -> TokenStream {
+    let is_still_needed = |argument: &Ident| {
+        mentions(&locked.function.statements, argument)
+            && matches!(bare_expr(keys), Expr::Path(path) if path.path.is_ident(argument))
+    };
+    if matches!(bare_expr(keys), Expr::Field(_))
+        || locked.function.argument_names().iter().any(is_still_needed)
+    {
+        return quote_spanned!(generated_at(syn::spanned::Spanned::span(keys))=> #keys.iter());
+    }
+    keys.to_token_stream()
+}
+
+/// Binds the names of `pattern` to references into `argument`, which stays whole.
+fn view(pattern: &Pat, argument: &Ident) -> TokenStream {
+    struct Borrow;
+
+    impl VisitMut for Borrow {
+        fn visit_pat_mut(&mut self, pattern: &mut Pat) {
+            while let Pat::Reference(reference) = pattern {
+                *pattern = (*reference.pat).clone();
+            }
+            if let Pat::Ident(binding) = pattern {
+                (binding.by_ref, binding.mutability) = (None, None);
+            }
+            visit_mut::visit_pat_mut(self, pattern);
+        }
+    }
+
+    let mut pattern = pattern.clone();
+    Borrow.visit_pat_mut(&mut pattern);
+    quote_spanned!(Span::mixed_site()=> #[allow(unused_variables)] let #pattern = &#argument;)
+}

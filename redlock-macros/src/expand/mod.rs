@@ -1,0 +1,107 @@
+//! From a checked model to code. Nothing here can fail, and nothing here knows how to lock.
+//!
+//! ```text
+//! async fn f(id: u64) -> T {
+//!     let call = Call::new("user:<id>").key(format!("user:{}", id));
+//!     let entered = call.enter().await;
+//!     let outcome = match entered {
+//!         Ok(entered) => {
+//!             let outcome = {
+//!                 let body = pin!(async move { let id = id; BODY });
+//!                 entered.watch(body).await
+//!             };
+//!             entered.finish(outcome, never_done).await
+//!         }
+//!         Err(error) => Err(error),
+//!     };
+//!     Returns::of(&outcome).or_fail(outcome)
+//! }
+//! ```
+//!
+//! The body is pinned where it is made, so nested futures grow linearly. It is made after
+//! `entered`, so however the call ends, the body and the arguments drop before the release.
+
+mod arguments;
+mod call;
+mod outcome;
+mod output;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::quote_spanned;
+
+use self::arguments::Arguments;
+use self::output::Output;
+use crate::parse::ReturnedFuture;
+use crate::tokens::generated_at;
+use crate::validate::Locked;
+
+pub fn function(locked: &Locked) -> TokenStream {
+    let span = Span::mixed_site();
+    let function = locked.function;
+    let output = Output::of(locked);
+    let (ty, pin_type) = (&output.ty, output.pin_type(locked.options));
+    let name = Ident::new(ReturnedFuture::CALL, span);
+
+    if let Some(future) = &locked.future {
+        let call = call::prepare(locked, &locked.moved_patterns);
+        let (attributes, block) = (&future.block.attrs, &future.block.block);
+        let body = quote_spanned! {span=>
+            #pin_type
+            let __value: #ty = #block;
+            #[allow(unreachable_code)]
+            __value
+        };
+        let run = run(locked, &output, &name, &body);
+        let future = future.rebuild(&quote_spanned!(span=> #(#attributes)* async move { #run }));
+        // Prepared outside the future, so that it does not capture what only the key borrows.
+        let statements = quote_spanned!(span=> let #name = #call; #future);
+        return function.rebuild(&function.signature, statements);
+    }
+
+    let arguments = Arguments::of(locked);
+    let call = call::prepare(locked, &arguments.moved_patterns);
+    let (take_arguments, block) = (&arguments.take, function.block(function.statements.clone()));
+    // Through a variable, so that the last expression's temporaries drop before the arguments.
+    let body = quote_spanned! {span=>
+        #pin_type
+        #take_arguments
+        let __value: #ty = #block;
+        #[allow(unreachable_code)]
+        __value
+    };
+    let run = run(locked, &output, &name, &body);
+    let statements = quote_spanned!(span=> let #name = #call; #run);
+    function.rebuild(&arguments.signature, statements)
+}
+
+/// Statements that enter the lock, run `body` under it and give the function's value.
+fn run(locked: &Locked, output: &Output, call: &Ident, body: &TokenStream) -> TokenStream {
+    let span = Span::mixed_site();
+    let options = locked.options;
+    let guard = options.guard.as_ref().map(|guard| {
+        let name = &guard.value;
+        quote_spanned!(span=> let #name = __entered.lease();)
+    });
+    let succeeded = outcome::succeeded(options);
+    let hold = match &options.detach {
+        Some(detach) => quote_spanned! {generated_at(detach.name.span())=>
+            __entered.detach(async move { #body }, #succeeded).await
+        },
+        None => quote_spanned! {span=>
+            let __outcome = {
+                let __body = ::core::pin::pin!(async move { #body });
+                __entered.watch(__body).await
+            };
+            __entered.finish(__outcome, #succeeded).await
+        },
+    };
+    let settle = outcome::settle(options, output);
+    quote_spanned! {span=>
+        let __entered = #call.enter().await;
+        let __outcome = match __entered {
+            ::core::result::Result::Ok(__entered) => { #guard #hold }
+            ::core::result::Result::Err(__error) => ::core::result::Result::Err(__error),
+        };
+        #settle
+    }
+}

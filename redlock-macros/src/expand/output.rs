@@ -1,0 +1,122 @@
+//! The type that the body gives, in a form that a `let` accepts.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::visit_mut::{self, VisitMut};
+use syn::{GenericArgument, Path, PathArguments, ReturnType, Type, TypeParamBound};
+
+use crate::parse::Options;
+use crate::tokens::bare_type;
+use crate::validate::Locked;
+
+pub struct Output {
+    pub ty: TokenStream,
+    /// Where an error about the type points.
+    pub span: Span,
+}
+
+impl Output {
+    pub fn of(locked: &Locked) -> Self {
+        let signature = &locked.function.signature;
+        let ReturnType::Type(_, declared) = &signature.output else {
+            let span = signature.ident.span();
+            return Self {
+                ty: quote!(()),
+                span,
+            };
+        };
+        let written = match locked.future {
+            Some(_) => future_output(declared),
+            None => Some(&**declared),
+        };
+        let ty = match written.map(bare_type) {
+            Some(Type::Never(_)) => {
+                let runtime = locked.options.runtime(Span::mixed_site());
+                quote!(#runtime::__private::Never)
+            }
+            Some(written) => without_impl_trait(written),
+            None if matches!(bare_type(declared), Type::ImplTrait(_)) => quote!(_),
+            None => {
+                let alias = without_impl_trait(declared);
+                quote!(<#alias as ::core::future::Future>::Output)
+            }
+        };
+        let span = name_span(written.unwrap_or(declared));
+        Self { ty, span }
+    }
+
+    /// An async block takes its type from its first `return`. This one, never taken, lets `?`
+    /// and coercions work as they do in the function.
+    pub fn pin_type(&self, options: &Options) -> TokenStream {
+        let span = Span::mixed_site();
+        let (runtime, ty) = (options.runtime(span), &self.ty);
+        quote_spanned! {span=>
+            #[allow(unreachable_code)]
+            if false {
+                return #runtime::__private::never_made::<#ty>();
+            }
+        }
+    }
+}
+
+/// The `T` of `impl Future<Output = T>` or `Pin<Box<dyn Future<Output = T>>>`.
+fn future_output(future: &Type) -> Option<&Type> {
+    let bounds = match bare_type(future) {
+        Type::ImplTrait(opaque) => &opaque.bounds,
+        Type::TraitObject(object) => &object.bounds,
+        Type::Path(pointer) => {
+            let name = &pointer.path.segments.last()?.ident;
+            return match generic_arguments(&pointer.path).next()? {
+                GenericArgument::Type(inner) if name == "Pin" || name == "Box" => {
+                    future_output(inner)
+                }
+                _ => None,
+            };
+        }
+        _ => return None,
+    };
+    let traits = bounds.iter().filter_map(|bound| match bound {
+        TypeParamBound::Trait(bound) => Some(&bound.path),
+        _ => None,
+    });
+    (traits.flat_map(generic_arguments)).find_map(|argument| match argument {
+        GenericArgument::AssocType(output) if output.ident == "Output" => Some(&output.ty),
+        _ => None,
+    })
+}
+
+fn generic_arguments(path: &Path) -> impl Iterator<Item = &GenericArgument> {
+    let arguments = path.segments.last().and_then(|last| match &last.arguments {
+        PathArguments::AngleBracketed(arguments) => Some(&arguments.args),
+        _ => None,
+    });
+    arguments.into_iter().flatten()
+}
+
+fn without_impl_trait(ty: &Type) -> TokenStream {
+    struct Erase;
+
+    impl VisitMut for Erase {
+        fn visit_type_mut(&mut self, ty: &mut Type) {
+            match ty {
+                Type::ImplTrait(_) => *ty = Type::Verbatim(quote!(_)),
+                _ => visit_mut::visit_type_mut(self, ty),
+            }
+        }
+    }
+
+    let mut ty = ty.clone();
+    Erase.visit_type_mut(&mut ty);
+    ty.into_token_stream()
+}
+
+/// Stable Rust gives a macro the span of one token only: `Result`, in `io::Result<()>`.
+fn name_span(ty: &Type) -> Span {
+    if let Type::Path(path) = bare_type(ty)
+        && let Some(last) = path.path.segments.last()
+    {
+        return last.ident.span();
+    }
+    ty.span()
+}

@@ -1,0 +1,13 @@
+//! From tokens to a model. Each part checks only what it can see by itself.
+
+mod duration;
+mod function;
+mod future;
+mod options;
+mod template;
+
+pub use duration::DurationValue;
+pub use function::{Function, bindings};
+pub use future::ReturnedFuture;
+pub use options::{Options, Setting};
+pub use template::{Piece, Template};

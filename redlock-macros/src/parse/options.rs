@@ -1,0 +1,220 @@
+//! What stands between the attribute's parentheses.
+
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote_spanned};
+use syn::ext::IdentExt;
+use syn::parse::{Parse, ParseStream, Parser};
+use syn::{Error, Expr, LitStr, Path, Result, Token};
+
+use super::DurationValue;
+
+/// Each option, as a user would write it.
+const USAGE: [&str; 15] = [
+    "wait = \"5s\"",
+    "skip",
+    "ttl = \"30s\"",
+    "max_hold = \"10m\"",
+    "min_hold = \"1m\"",
+    "once = \"1d\"",
+    "on_lost = \"finish\"",
+    "on_error = |error| …",
+    "detach",
+    "guard = lease",
+    "shared",
+    "permits = 4",
+    "keys = &ids",
+    "client = self.locks",
+    "crate = my_runtime",
+];
+
+#[derive(Default)]
+pub struct Options {
+    pub templates: Vec<LitStr>,
+    pub keys: Option<Setting<Expr>>,
+    pub wait: Option<Setting<DurationValue>>,
+    pub ttl: Option<Setting<DurationValue>>,
+    pub max_hold: Option<Setting<DurationValue>>,
+    pub min_hold: Option<Setting<DurationValue>>,
+    pub once: Option<Setting<DurationValue>>,
+    pub skip: Option<Setting<()>>,
+    pub detach: Option<Setting<()>>,
+    pub shared: Option<Setting<()>>,
+    pub permits: Option<Setting<Expr>>,
+    /// The value names a variant of the runtime's `OnLost`.
+    pub on_lost: Option<Setting<Ident>>,
+    pub on_error: Option<Setting<Expr>>,
+    pub guard: Option<Setting<Ident>>,
+    pub client: Option<Setting<Expr>>,
+    runtime: Option<Setting<Path>>,
+}
+
+pub struct Setting<T> {
+    pub name: Ident,
+    pub value: T,
+}
+
+impl Options {
+    /// Reads on after the first mistake, because the fallback needs `guard` and `crate`.
+    pub fn parse(tokens: TokenStream) -> (Self, Result<()>) {
+        let mut options = Self::default();
+        let read_all = |input: ParseStream| {
+            let mut outcome = Ok(());
+            while !input.is_empty() {
+                outcome = outcome.and(options.entry(input).and_then(|()| end_of_entry(input)));
+                while !input.is_empty() && input.parse::<Token![,]>().is_err() {
+                    input.parse::<TokenTree>()?;
+                }
+            }
+            outcome
+        };
+        let outcome = read_all.parse2(tokens);
+        (options, outcome)
+    }
+
+    /// The path of the runtime crate.
+    pub fn runtime(&self, span: Span) -> TokenStream {
+        match &self.runtime {
+            Some(path) => path.value.to_token_stream(),
+            None => quote_spanned!(span=> ::redlock_runtime),
+        }
+    }
+
+    /// The duration options that were given.
+    pub fn durations(&self) -> impl Iterator<Item = &Setting<DurationValue>> {
+        let all = [
+            &self.wait,
+            &self.ttl,
+            &self.max_hold,
+            &self.min_hold,
+            &self.once,
+        ];
+        all.into_iter().flatten()
+    }
+
+    /// Every expression that the user wrote in an option.
+    pub fn expressions(&self) -> TokenStream {
+        let durations = self.durations().filter_map(|setting| match &setting.value {
+            DurationValue::Computed(expr) => Some(&**expr),
+            DurationValue::Literal(..) => None,
+        });
+        let others = [&self.keys, &self.permits, &self.on_error, &self.client];
+        let others = others.into_iter().flatten().map(|setting| &setting.value);
+        (durations.chain(others).map(Expr::to_token_stream)).collect()
+    }
+
+    fn entry(&mut self, input: ParseStream) -> Result<()> {
+        if input.peek(LitStr) {
+            self.templates.push(input.parse()?);
+            return Ok(());
+        }
+        let name = input.call(Ident::parse_any).map_err(|error| {
+            Error::new(
+                error.span(),
+                "expected a key template, such as \"user:<id>\", or an option",
+            )
+        })?;
+        match name.to_string().as_str() {
+            "wait" => value(&mut self.wait, name, input, Parse::parse),
+            "ttl" => value(&mut self.ttl, name, input, Parse::parse),
+            "max_hold" => value(&mut self.max_hold, name, input, Parse::parse),
+            "min_hold" => value(&mut self.min_hold, name, input, Parse::parse),
+            "once" => value(&mut self.once, name, input, Parse::parse),
+            "keys" => value(&mut self.keys, name, input, Parse::parse),
+            "permits" => value(&mut self.permits, name, input, Parse::parse),
+            "client" => value(&mut self.client, name, input, Parse::parse),
+            "on_error" => value(&mut self.on_error, name, input, Parse::parse),
+            "on_lost" => value(&mut self.on_lost, name, input, on_lost),
+            "guard" => value(&mut self.guard, name, input, guard),
+            "crate" => value(&mut self.runtime, name, input, crate_path),
+            "skip" => flag(&mut self.skip, name, input),
+            "detach" => flag(&mut self.detach, name, input),
+            "shared" => flag(&mut self.shared, name, input),
+            _ => Err(unknown(&name)),
+        }
+    }
+}
+
+fn at_end_of_entry(input: ParseStream) -> bool {
+    input.is_empty() || input.peek(Token![,])
+}
+
+fn end_of_entry(input: ParseStream) -> Result<()> {
+    if at_end_of_entry(input) {
+        return Ok(());
+    }
+    Err(input.error("expected `,` before this"))
+}
+
+fn flag(slot: &mut Option<Setting<()>>, name: Ident, input: ParseStream) -> Result<()> {
+    if input.peek(Token![=]) {
+        let message = format!("`{name}` takes no value; write `{name}` alone, or leave it out");
+        return Err(Error::new_spanned(name, message));
+    }
+    fill(slot, name, ())
+}
+
+fn value<T>(
+    slot: &mut Option<Setting<T>>,
+    name: Ident,
+    input: ParseStream,
+    parse: fn(ParseStream) -> Result<T>,
+) -> Result<()> {
+    if input.parse::<Token![=]>().is_err() || at_end_of_entry(input) {
+        let usage = USAGE.iter().find(|usage| name == option_name(usage));
+        let message = format!("`{name}` needs a value, as in `{}`", usage.unwrap_or(&""));
+        return Err(Error::new_spanned(name, message));
+    }
+    fill(slot, name, parse(input)?)
+}
+
+fn fill<T>(slot: &mut Option<Setting<T>>, name: Ident, value: T) -> Result<()> {
+    if slot.is_some() {
+        let message = format!("`{name}` is given twice; remove one");
+        return Err(Error::new_spanned(name, message));
+    }
+    *slot = Some(Setting { name, value });
+    Ok(())
+}
+
+fn on_lost(input: ParseStream) -> Result<Ident> {
+    let span = input.span();
+    match input.parse::<LitStr>().map(|text| text.value()).as_deref() {
+        Ok("cancel") => Ok(Ident::new("Cancel", span)),
+        Ok("finish") => Ok(Ident::new("Finish", span)),
+        _ => Err(Error::new(span, "`on_lost` is \"cancel\" or \"finish\"")),
+    }
+}
+
+fn guard(input: ParseStream) -> Result<Ident> {
+    input.parse().map_err(|error| {
+        let message = "`guard` takes a name for the lease, as in `guard = lease`";
+        Error::new(error.span(), message)
+    })
+}
+
+/// Other attributes take this path in quotes, so both spellings are accepted.
+fn crate_path(input: ParseStream) -> Result<Path> {
+    if input.peek(LitStr) {
+        return input.parse::<LitStr>()?.parse_with(Path::parse_mod_style);
+    }
+    Path::parse_mod_style(input)
+}
+
+fn option_name(usage: &str) -> &str {
+    usage.split_once(' ').map_or(usage, |(name, _)| name)
+}
+
+fn unknown(name: &Ident) -> Error {
+    let text = name.to_string();
+    let message = if text == "key" || text == "name" {
+        format!(
+            "unknown option `{name}`; the key stands alone, as in `#[redis_lock(\"user:<id>\")]`"
+        )
+    } else if !text.contains(char::is_lowercase) {
+        format!("a key template is a string literal; for a constant, write \"<{name}>\"")
+    } else {
+        let names = USAGE.map(option_name).join("`, `");
+        format!("unknown option `{name}`; the options are `{names}`")
+    };
+    Error::new_spanned(name, message)
+}

@@ -1,0 +1,255 @@
+//! Turns the outcome of a locked call into what the annotated function returns.
+//!
+//! The macro cannot see through a type alias, so the checks on the return type are trait bounds
+//! here, and their messages are the attribute's compile errors.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+
+use crate::{ErrorKind, LockError};
+
+/// Chooses by return type: a `Result` has the methods of this type, and anything else falls
+/// through `Deref` to those of [`ReturnsOther`].
+///
+/// Bounds sit on the methods, where they do not affect the choice. A `Result` that cannot hold a
+/// [`LockError`] is therefore a compile error, and never takes the path that panics.
+#[derive(Debug)]
+pub struct Returns<T>(ReturnsOther<T>);
+
+/// What [`Returns`] does for a type that is not a `Result`.
+#[derive(Debug)]
+pub struct ReturnsOther<T>(PhantomData<fn() -> T>);
+
+impl<T> Returns<T> {
+    /// Takes the type from the outcome, where `impl Trait` has become concrete.
+    pub fn of(_: &Result<T, LockError>) -> Self {
+        Self(ReturnsOther(PhantomData))
+    }
+}
+
+impl<T> Deref for Returns<T> {
+    type Target = ReturnsOther<T>;
+
+    fn deref(&self) -> &ReturnsOther<T> {
+        &self.0
+    }
+}
+
+impl<T, E> Returns<Result<T, E>> {
+    /// Returns the error.
+    pub fn or_fail(&self, outcome: Result<Result<T, E>, LockError>) -> Result<T, E>
+    where
+        E: FromLockError,
+    {
+        outcome.unwrap_or_else(|error| Err(E::from_lock_error(error)))
+    }
+
+    /// Returns the error.
+    pub fn or_return(&self, outcome: Result<Result<T, E>, LockError>) -> Result<T, E>
+    where
+        E: FromLockError,
+    {
+        self.or_fail(outcome)
+    }
+
+    /// Skips someone else's work, and returns any other error.
+    pub fn or_skip(&self, outcome: Result<Result<T, E>, LockError>, kinds: Skip) -> Result<T, E>
+    where
+        Result<T, E>: Skippable,
+        E: FromLockError,
+    {
+        self.or_fail(skip(outcome, kinds))
+    }
+}
+
+impl<T> ReturnsOther<T> {
+    /// Panics on an error, at the annotated function.
+    #[track_caller]
+    pub fn or_fail(&self, outcome: Result<T, LockError>) -> T {
+        match outcome {
+            Ok(value) => value,
+            Err(error) => fail(&error),
+        }
+    }
+
+    /// Does not compile: errors are routine, and this type has no room for them.
+    pub fn or_return(&self, outcome: Result<T, LockError>) -> T
+    where
+        T: CarriesErrors,
+    {
+        self.or_fail(outcome)
+    }
+
+    /// Skips someone else's work quietly, and after any other error with a log.
+    pub fn or_skip(&self, outcome: Result<T, LockError>, kinds: Skip) -> T
+    where
+        T: Skippable,
+    {
+        skip(outcome, kinds).unwrap_or_else(|error| {
+            log_unreturned(&error);
+            T::skipped()
+        })
+    }
+}
+
+#[cold]
+#[track_caller]
+fn fail(error: &LockError) -> ! {
+    panic!("{error} (to handle this, return a `Result` or give `#[redis_lock]` an `on_error`)")
+}
+
+#[cold]
+fn log_unreturned(error: &LockError) {
+    tracing::error!(
+        key = error.key(),
+        kind = ?error.kind(),
+        %error,
+        "a locked call failed and returns as if skipped"
+    );
+}
+
+/// Gives an error to the `on_error` option. The bound tells a closure its types.
+pub fn or_handle<T>(outcome: Result<T, LockError>, on_error: impl FnOnce(LockError) -> T) -> T {
+    outcome.unwrap_or_else(on_error)
+}
+
+/// The errors that mean, to the `skip` option, that the work is someone else's.
+#[derive(Clone, Copy, Debug)]
+pub enum Skip {
+    /// Without `once`.
+    BusyOrDone,
+    /// With `once`, where a run in progress may yet fail.
+    Done,
+}
+
+/// Replaces the errors that `kinds` covers with the skipped value.
+pub fn skip<T: Skippable>(outcome: Result<T, LockError>, kinds: Skip) -> Result<T, LockError> {
+    outcome.or_else(|error| match (error.kind(), kinds) {
+        (ErrorKind::AlreadyDone, _) | (ErrorKind::Busy, Skip::BusyOrDone) => Ok(T::skipped()),
+        _ => Err(error),
+    })
+}
+
+/// An error type that can hold a [`LockError`].
+#[diagnostic::on_unimplemented(
+    message = "`#[redis_lock]` cannot turn a `LockError` into `{Self}`",
+    label = "a lock error would be returned in this",
+    note = "implement `From<LockError>` for `{Self}`, or add `on_error = |error| …` to the attribute"
+)]
+pub trait FromLockError {
+    /// Converts the error.
+    fn from_lock_error(error: LockError) -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E> FromLockError for E
+where
+    LockError: Into<E>,
+{
+    fn from_lock_error(error: LockError) -> Self {
+        error.into()
+    }
+}
+
+/// A return type with a value that says "nothing was done".
+#[diagnostic::on_unimplemented(
+    message = "`skip` has no value of type `{Self}` to return",
+    label = "returns without running the body",
+    note = "return `()`, `Option<T>`, `Result<(), E>` or `Result<Option<T>, E>`, or replace `skip` with `wait = \"0s\"` and handle the error"
+)]
+pub trait Skippable {
+    /// That value.
+    fn skipped() -> Self;
+}
+
+#[diagnostic::do_not_recommend]
+impl Skippable for () {
+    fn skipped() {}
+}
+
+#[diagnostic::do_not_recommend]
+impl<T> Skippable for Option<T> {
+    fn skipped() -> Self {
+        None
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<E> Skippable for Result<(), E> {
+    fn skipped() -> Self {
+        Ok(())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> Skippable for Result<Option<T>, E> {
+    fn skipped() -> Self {
+        Ok(None)
+    }
+}
+
+/// A return type that tells `once` whether the run succeeded.
+#[diagnostic::on_unimplemented(
+    message = "`once` cannot tell from `{Self}` whether the run succeeded",
+    label = "remembers only a run that succeeded",
+    note = "return `Result<T, E>` or `()`"
+)]
+pub trait Succeeds {
+    /// Whether later callers get `AlreadyDone`.
+    fn succeeded(&self) -> bool;
+}
+
+#[diagnostic::do_not_recommend]
+impl Succeeds for () {
+    fn succeeded(&self) -> bool {
+        true
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> Succeeds for Result<T, E> {
+    fn succeeded(&self) -> bool {
+        self.is_ok()
+    }
+}
+
+/// A return type with room for errors.
+#[diagnostic::on_unimplemented(
+    message = "with `wait`, `max_hold` or `once`, lock errors are routine, and `{Self}` cannot hold one",
+    label = "this function would have to panic",
+    note = "return a `Result`, or add `on_error = |error| …` or `skip` to the attribute"
+)]
+pub trait CarriesErrors {
+    /// [`Succeeds::succeeded`], for a function that has neither `skip` nor `on_error`.
+    fn is_ok(&self) -> bool;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T, E> CarriesErrors for Result<T, E> {
+    fn is_ok(&self) -> bool {
+        Result::is_ok(self)
+    }
+}
+
+/// [`Succeeds::succeeded`], for a function without `once`.
+pub fn never_done<T>(_: &T) -> bool {
+    false
+}
+
+/// Stands for a value of any type in code that never runs.
+pub fn never_made<T>() -> T {
+    unreachable!("`#[redis_lock]` names this function only to fix a type")
+}
+
+/// The type `!`, which stable Rust lets us write only as a function's return type.
+pub type Never = <fn() -> ! as Function>::Output;
+
+/// Names a function's return type.
+pub trait Function {
+    /// That type.
+    type Output;
+}
+
+impl<T> Function for fn() -> T {
+    type Output = T;
+}
