@@ -19,7 +19,7 @@ pub fn function(function: &Function, options: &Options, error: &Error) -> TokenS
         quote_spanned!(Span::mixed_site()=> let #name: #runtime::Lease = #runtime::__private::never_made();)
     });
     let statements = &function.statements;
-    let function = function.rebuild(&function.signature, quote!(#guard #statements));
+    let function = function.rebuild(&function.signature, &quote!(#guard #statements));
     // Some arguments may be there only for the key.
     item(quote!(#[allow(unused_variables)] #function), error)
 }

@@ -100,7 +100,7 @@ fn statement_attributes(locked: &Locked, own: &[Attribute], names: &[PatIdent]) 
     let mut used = locked.options.expressions();
     let placeholders = locked.templates.iter().flat_map(Template::placeholders);
     used.extend(placeholders.map(ToTokens::to_token_stream));
-    if names.iter().any(|name| mentions(&used, &name.ident)) {
+    if has_later_reader(locked) || names.iter().any(|name| mentions(&used, &name.ident)) {
         attributes.extend(quote!(#[allow(unused_variables)]));
     }
     if (names.iter()).any(|name| name.ident.to_string().starts_with('_')) {
@@ -119,15 +119,17 @@ fn is_left_to_an_option(locked: &Locked, name: &Ident) -> bool {
 /// What a pattern leaves unbound would stay outside the body, unless the pattern goes inside.
 /// It cannot go if an option or a later attribute may need its names by value.
 fn must_move_pattern(locked: &Locked, pattern: &Pat) -> bool {
-    let reads_names = |attribute: &Attribute| {
-        let last = attribute.path().segments.last();
-        last.is_some_and(|last| last.ident == "instrument" || last.ident == "redis_lock")
-    };
     let is_needed_outside = |binding: &PatIdent| {
-        locked.function.attributes.iter().any(reads_names)
-            || mentions(&locked.options.expressions(), &binding.ident)
+        has_later_reader(locked) || mentions(&locked.options.expressions(), &binding.ident)
     };
     leaves_parts_unbound(pattern) && !bindings(pattern).iter().any(is_needed_outside)
+}
+
+/// Whether an attribute that has yet to expand reads arguments by name.
+fn has_later_reader(locked: &Locked) -> bool {
+    let attributes = locked.function.attributes.iter();
+    (attributes.filter_map(|attribute| attribute.path().segments.last()))
+        .any(|name| name.ident == "instrument" || name.ident == "redis_lock")
 }
 
 fn leaves_parts_unbound(pattern: &Pat) -> bool {

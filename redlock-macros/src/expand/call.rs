@@ -43,7 +43,7 @@ fn label(locked: &Locked) -> String {
 fn key(template: &Template) -> TokenStream {
     let span = generated_at(template.span);
     if let [Piece::Text(text)] = &template.pieces[..] {
-        return quote_spanned!(span=> ::std::string::String::from(#text));
+        return quote_spanned!(span=> ::std::borrow::ToOwned::to_owned(#text));
     }
     let format: String = (template.pieces.iter())
         .map(|piece| match piece {

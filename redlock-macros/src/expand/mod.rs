@@ -27,7 +27,7 @@ mod outcome;
 mod output;
 
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::quote_spanned;
+use quote::{ToTokens, quote_spanned};
 
 use self::arguments::Arguments;
 use self::output::Output;
@@ -38,46 +38,44 @@ use crate::validate::Locked;
 pub fn function(locked: &Locked) -> TokenStream {
     let span = Span::mixed_site();
     let function = locked.function;
-    let output = Output::of(locked);
-    let (ty, pin_type) = (&output.ty, output.pin_type(locked.options));
     let name = Ident::new(ReturnedFuture::CALL, span);
 
     if let Some(future) = &locked.future {
-        let call = call::prepare(locked, &locked.moved_patterns);
-        let (attributes, block) = (&future.block.attrs, &future.block.block);
-        let body = quote_spanned! {span=>
-            #pin_type
-            let __value: #ty = #block;
-            #[allow(unreachable_code)]
-            __value
-        };
-        let run = run(locked, &output, &name, &body);
-        let future = future.rebuild(&quote_spanned!(span=> #(#attributes)* async move { #run }));
         // Prepared outside the future, so that it does not capture what only the key borrows.
+        let call = call::prepare(locked, &locked.moved_patterns);
+        let run = run(locked, &name, &TokenStream::new(), &future.block);
+        let future = future.rebuild(&run);
         let statements = quote_spanned!(span=> let #name = #call; #future);
-        return function.rebuild(&function.signature, statements);
+        return function.rebuild(&function.signature, &statements);
     }
 
     let arguments = Arguments::of(locked);
     let call = call::prepare(locked, &arguments.moved_patterns);
-    let (take_arguments, block) = (&arguments.take, function.block(function.statements.clone()));
-    // Through a variable, so that the last expression's temporaries drop before the arguments.
+    let block = function.block(&function.statements);
+    let run = run(locked, &name, &arguments.take, &block);
+    let statements = quote_spanned!(span=> let #name = #call; #run);
+    function.rebuild(&arguments.signature, &statements)
+}
+
+/// Statements that enter the lock, run `block` under it and give the function's value.
+fn run(locked: &Locked, call: &Ident, opening: &TokenStream, block: &impl ToTokens) -> TokenStream {
+    let span = Span::mixed_site();
+    let options = locked.options;
+    let output = Output::of(locked);
+    let (runtime, ty) = (options.runtime(span), &output.ty);
+    // An async block takes its type from its first `return`. This one, never taken, lets `?` and
+    // coercions work as they do in the function. The value passes through a variable so that the
+    // last expression's temporaries drop before the arguments.
     let body = quote_spanned! {span=>
-        #pin_type
-        #take_arguments
+        #[allow(unreachable_code)]
+        if false {
+            return #runtime::__private::never_made::<#ty>();
+        }
+        #opening
         let __value: #ty = #block;
         #[allow(unreachable_code)]
         __value
     };
-    let run = run(locked, &output, &name, &body);
-    let statements = quote_spanned!(span=> let #name = #call; #run);
-    function.rebuild(&arguments.signature, statements)
-}
-
-/// Statements that enter the lock, run `body` under it and give the function's value.
-fn run(locked: &Locked, output: &Output, call: &Ident, body: &TokenStream) -> TokenStream {
-    let span = Span::mixed_site();
-    let options = locked.options;
     let guard = options.guard.as_ref().map(|guard| {
         let name = &guard.value;
         quote_spanned!(span=> let #name = __entered.lease();)
@@ -95,10 +93,10 @@ fn run(locked: &Locked, output: &Output, call: &Ident, body: &TokenStream) -> To
             __entered.finish(__outcome, #succeeded).await
         },
     };
-    let settle = outcome::settle(options, output);
+    let settle = outcome::settle(options, &output);
     quote_spanned! {span=>
         let __entered = #call.enter().await;
-        let __outcome = match __entered {
+        let __outcome: ::core::result::Result<#ty, _> = match __entered {
             ::core::result::Result::Ok(__entered) => { #guard #hold }
             ::core::result::Result::Err(__error) => ::core::result::Result::Err(__error),
         };

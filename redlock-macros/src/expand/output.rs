@@ -1,12 +1,11 @@
 //! The type that the body gives, in a form that a `let` accepts.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{ToTokens, quote};
 use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{GenericArgument, Path, PathArguments, ReturnType, Type, TypeParamBound};
 
-use crate::parse::Options;
 use crate::tokens::bare_type;
 use crate::validate::Locked;
 
@@ -44,19 +43,6 @@ impl Output {
         };
         let span = name_span(written.unwrap_or(declared));
         Self { ty, span }
-    }
-
-    /// An async block takes its type from its first `return`. This one, never taken, lets `?`
-    /// and coercions work as they do in the function.
-    pub fn pin_type(&self, options: &Options) -> TokenStream {
-        let span = Span::mixed_site();
-        let (runtime, ty) = (options.runtime(span), &self.ty);
-        quote_spanned! {span=>
-            #[allow(unreachable_code)]
-            if false {
-                return #runtime::__private::never_made::<#ty>();
-            }
-        }
     }
 }
 

@@ -55,21 +55,21 @@ impl Function {
     }
 
     /// `statements` in the user's own braces, which carry the user's edition.
-    pub fn block(&self, statements: TokenStream) -> TokenStream {
+    pub fn block(&self, statements: &TokenStream) -> TokenStream {
         let mut block = TokenStream::new();
         (self.braces).surround(&mut block, |inside| statements.to_tokens(inside));
         block
     }
 
     /// The function with these in place of its signature and statements.
-    pub fn rebuild(&self, signature: &Signature, statements: TokenStream) -> TokenStream {
+    pub fn rebuild(&self, signature: &Signature, statements: &TokenStream) -> TokenStream {
         let Self {
             attributes,
             visibility,
             inner_attributes,
             ..
         } = self;
-        let block = self.block(quote!(#(#inner_attributes)* #statements));
+        let block = self.block(&quote!(#(#inner_attributes)* #statements));
         quote!(#(#attributes)* #visibility #signature #block)
     }
 }

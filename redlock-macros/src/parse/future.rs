@@ -4,7 +4,7 @@ use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::parse::Parser;
 use syn::visit_mut::{self, VisitMut};
-use syn::{Block, Error, Expr, ExprAsync, Local, Pat, Result, Stmt};
+use syn::{Attribute, Block, Error, Expr, ExprAsync, Local, Pat, Result, Stmt};
 
 use super::Function;
 use crate::tokens::bare_expr;
@@ -13,7 +13,9 @@ pub struct ReturnedFuture {
     /// Items, and the call that another `#[redis_lock]` on this function has prepared.
     preamble: Vec<Stmt>,
     wrapper: Wrapper,
-    pub block: ExprAsync,
+    /// Those of the async block, inner or outer.
+    attributes: Vec<Attribute>,
+    pub block: Block,
 }
 
 enum Wrapper {
@@ -41,7 +43,7 @@ impl ReturnedFuture {
         let Some(Stmt::Expr(last, None)) = preamble.pop() else {
             return Err(not_async());
         };
-        let (wrapper, block) = unwrap(&last).ok_or_else(not_async)?;
+        let (wrapper, future) = unwrap(&last).ok_or_else(not_async)?;
         if let Some(early) = preamble.iter().find(|statement| !is_inert(statement)) {
             return Err(Error::new_spanned(
                 early,
@@ -52,12 +54,15 @@ impl ReturnedFuture {
         Ok(Self {
             preamble,
             wrapper,
-            block,
+            attributes: future.attrs,
+            block: future.block,
         })
     }
 
-    /// The function's statements, with `future` in place of the async block.
-    pub fn rebuild(&self, future: &TokenStream) -> TokenStream {
+    /// The function's statements, with `statements` in place of those of the async block.
+    pub fn rebuild(&self, statements: &TokenStream) -> TokenStream {
+        let attributes = self.attributes.iter().map(|attribute| &attribute.meta);
+        let future = quote!(async move { #(#![#attributes])* #statements });
         let preamble = &self.preamble;
         match &self.wrapper {
             Wrapper::None => quote!(#(#preamble)* #future),
@@ -86,7 +91,7 @@ impl ReturnedFuture {
         }
 
         let mut find = Find(arguments, Vec::new());
-        find.visit_block_mut(&mut self.block.block.clone());
+        find.visit_block_mut(&mut self.block.clone());
         find.1
     }
 }
@@ -102,7 +107,7 @@ fn unwrap(expr: &Expr) -> Option<(Wrapper, ExprAsync)> {
         other => (Wrapper::None, other),
     };
     match bare_expr(inner) {
-        Expr::Async(block) => Some((wrapper, block.clone())),
+        Expr::Async(future) => Some((wrapper, future.clone())),
         _ => None,
     }
 }
