@@ -11,6 +11,110 @@ use proc_macro::TokenStream;
 use crate::parse::{Function, Options};
 
 /// Runs an async function under a Redis lock.
+///
+/// ```
+/// use redlock_runtime::{LockError, redis_lock};
+///
+/// // One caller at a time for each user, across every process.
+/// #[redis_lock("user:<id>", wait = "5s")]
+/// async fn rename(id: u64, name: &str) -> Result<(), LockError> {
+///     // Read, change and write the user here.
+///     Ok(())
+/// }
+///
+/// // One replica runs it, and the others return at once.
+/// #[redis_lock("nightly-report", skip, min_hold = "1m")]
+/// async fn nightly_report() {}
+/// ```
+///
+/// The body never starts without the lock. The lock is renewed while the body runs, and released
+/// before the call returns. The signature does not change. Calls use the client in scope, or else
+/// the global one that `redlock_runtime::init` installs.
+///
+/// # Keys
+///
+/// `<…>` holds an argument, a binding of a destructured argument or a constant, followed by any
+/// fields and method calls: `<id>`, `<self.tenant>`, `<request.get_ref().id>`. The value is
+/// borrowed and written with `Display`. `<<` and `>>` are literal angles, and braces are literal.
+///
+/// Several templates, or `keys`, lock all or none, and cannot deadlock in any order:
+///
+/// ```
+/// # use redlock_runtime::{LockError, redis_lock};
+/// #[redis_lock("account:<from>", "account:<to>")]
+/// async fn transfer(from: u64, to: u64) -> Result<(), LockError> { Ok(()) }
+///
+/// #[redis_lock(keys = items.iter().map(|item| format!("stock:{item}")))]
+/// async fn reserve(items: Vec<u64>) -> Result<(), LockError> { Ok(()) }
+/// ```
+///
+/// # Options
+///
+/// A duration is a literal (`"250ms"`, `"1m 30s"`, `"1d"`, `"forever"`) or a `Duration` expression.
+///
+/// | Option | Meaning |
+/// |---|---|
+/// | `wait = D` | The longest time in the queue, then `Busy`. `"0s"` tries once. By default the client's: forever |
+/// | `skip` | Return quietly when someone else has the work. Without `wait` or `once`, tries once |
+/// | `ttl = D` | How long a crashed holder blocks others. By default the client's: 30 s |
+/// | `max_hold = D` | The lease ends this long after it began, even if the body has not |
+/// | `min_hold = D` | Others stay out this long from the start. The caller does not wait for it |
+/// | `once = D` | After a run that returns `Ok` or `()`, callers get `AlreadyDone` for this long |
+/// | `on_lost = "finish"` | If the lease ends, let the body finish. The default, `"cancel"`, drops it. Both give `Lost` |
+/// | `on_error = EXPR` | A function or closure from `LockError` to the return type |
+/// | `detach` | Run the body on its own task, so that it finishes even if the caller is dropped |
+/// | `guard = NAME` | Bind the `Lease` in the body, for fencing tokens |
+/// | `shared` | A read lock, which excludes only callers without `shared` |
+/// | `permits = N` | A semaphore with at most N holders |
+/// | `keys = EXPR` | An iterator of 1 to 1,000 keys |
+/// | `client = EXPR` | The `Client` to use, borrowed. It may name arguments and `self` |
+/// | `crate = PATH` | The path of a renamed or re-exported `redlock_runtime` |
+///
+/// # Errors
+///
+/// The first row that fits decides what becomes of a `LockError`.
+///
+/// | The function | Returns |
+/// |---|---|
+/// | has `skip`, and the work is someone else's | `()`, `None`, `Ok(())` or `Ok(None)` |
+/// | has `on_error` | what that gives |
+/// | returns a `Result`, under any alias | `Err(error.into())` |
+/// | has `skip` | as if skipped, after a log at error level |
+///
+/// ```
+/// # use redlock_runtime::{Client, ErrorKind, redis_lock};
+/// #[redis_lock("order:<id>", wait = "0s", on_error = |error| match error.kind() {
+///     ErrorKind::Busy => 409,
+///     _ => 503,
+/// })]
+/// async fn pay(id: u64) -> u16 {
+///     200
+/// }
+///
+/// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+/// let client = Client::connect("memory://").await?;
+/// assert_eq!(client.scope(pay(7)).await, 200);
+///
+/// let _rival = client.lock("order:7").acquire().await?;
+/// assert_eq!(client.scope(pay(7)).await, 409);
+/// # Ok::<(), redlock_runtime::LockError>(())
+/// # }).unwrap();
+/// ```
+///
+/// # Panics
+///
+/// If no row fits, a `LockError` is a panic that names the key and the cause. Such a function does
+/// not compile with `wait`, `max_hold` or `once`, which make errors routine.
+///
+/// # Cancel safety
+///
+/// Dropping the call gives up its place in the queue, or drops the body and then releases the lock.
+/// With `detach`, a body that has started runs to its end under the lock.
+///
+/// # Functions
+///
+/// Any `async fn` with a body will do, under `#[async_trait]` too, as will a function whose whole
+/// body is an async block, bare or boxed. The future is `Send` if the body and its value are.
 #[proc_macro_attribute]
 pub fn redis_lock(attribute: TokenStream, item: TokenStream) -> TokenStream {
     let function = match syn::parse::<Function>(item.clone()) {

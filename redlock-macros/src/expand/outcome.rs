@@ -19,9 +19,9 @@ pub fn succeeded(options: &Options) -> TokenStream {
     let span = generated_at(once.name.span());
     let runtime = options.runtime(span);
     if options.skip.is_some() || options.on_error.is_some() {
-        quote_spanned!(span=> #runtime::__private::Succeeds::succeeded)
+        quote_spanned!(span=> #runtime::__private::success_test())
     } else {
-        quote_spanned!(span=> #runtime::__private::CarriesErrors::is_ok)
+        quote_spanned!(span=> #runtime::__private::result_test())
     }
 }
 

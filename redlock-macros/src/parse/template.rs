@@ -180,3 +180,6 @@ fn bind(tokens: TokenStream, arguments: &[Ident], span: Span) -> TokenStream {
     };
     tokens.into_iter().map(bind_one).collect()
 }
+
+#[cfg(test)]
+mod tests;

@@ -220,7 +220,7 @@ impl<T, E> Succeeds for Result<T, E> {
     note = "return a `Result`, or add `on_error = |error| …` or `skip` to the attribute"
 )]
 pub trait CarriesErrors {
-    /// [`Succeeds::succeeded`], for a function that has neither `skip` nor `on_error`.
+    /// Whether this holds no error.
     fn is_ok(&self) -> bool;
 }
 
@@ -231,7 +231,18 @@ impl<T, E> CarriesErrors for Result<T, E> {
     }
 }
 
-/// [`Succeeds::succeeded`], for a function without `once`.
+/// What completes a `once` run. As a plain pointer it carries no bound, which the compiler would
+/// report a second time at the `await`.
+pub fn success_test<T: Succeeds>() -> fn(&T) -> bool {
+    T::succeeded
+}
+
+/// [`success_test`], for a function that has neither `skip` nor `on_error`.
+pub fn result_test<T: CarriesErrors>() -> fn(&T) -> bool {
+    T::is_ok
+}
+
+/// Stands in for [`success_test`] in a function without `once`.
 pub fn never_done<T>(_: &T) -> bool {
     false
 }
