@@ -4,8 +4,7 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, FnArg, Pat, PatIdent, PatType, ReceiverKind, Signature, Type};
-use syn::{parse_quote, parse_quote_spanned};
+use syn::{Attribute, FnArg, Pat, PatIdent, PatType, ReceiverKind, Signature, Type, parse_quote};
 
 use crate::parse::{Template, bindings};
 use crate::tokens::{bare_type, mentions};
@@ -41,11 +40,8 @@ impl Arguments {
                     let name = format_ident!("__argument{index}", span = Span::mixed_site());
                     take.extend(take_whole(locked, typed, &name));
                     // In parentheses, `#[instrument]` does not take it for a field to record.
-                    let stand_in = parse_quote_spanned!(Span::mixed_site()=> (#name));
-                    moved_patterns.push((
-                        std::mem::replace(&mut *typed.pat, Pat::Verbatim(stand_in)),
-                        name,
-                    ));
+                    let stand_in = Pat::Verbatim(quote_spanned!(Span::mixed_site()=> (#name)));
+                    moved_patterns.push((std::mem::replace(&mut *typed.pat, stand_in), name));
                 }
                 FnArg::Typed(typed) => take.extend(take_bindings(locked, typed)),
             }
@@ -80,9 +76,11 @@ fn take_bindings(locked: &Locked, typed: &mut PatType) -> TokenStream {
         let mutability = binding.mutability.filter(|_| binding.by_ref.is_none());
         moved_a_mut |= mutability.is_some();
         let attributes = statement_attributes(locked, &typed.attrs, std::slice::from_ref(&binding));
-        take.extend(
-            quote_spanned!(Span::mixed_site()=> #attributes let #mutability #name = #name;),
-        );
+        take.extend(quote_spanned! {Span::mixed_site()=>
+            #attributes
+            #[allow(clippy::shadow_same)]
+            let #mutability #name = #name;
+        });
     }
     if moved_a_mut {
         typed.attrs.push(parse_quote!(#[allow(unused_mut)]));
@@ -104,7 +102,9 @@ fn statement_attributes(locked: &Locked, own: &[Attribute], names: &[PatIdent]) 
         attributes.extend(quote!(#[allow(unused_variables)]));
     }
     if (names.iter()).any(|name| name.ident.to_string().starts_with('_')) {
-        attributes.extend(quote!(#[allow(clippy::used_underscore_binding)]));
+        attributes.extend(quote! {
+            #[allow(clippy::used_underscore_binding, clippy::no_effect_underscore_binding)]
+        });
     }
     attributes
 }

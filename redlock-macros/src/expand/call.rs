@@ -2,10 +2,11 @@
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, LitStr, Pat};
 
-use crate::parse::{DurationValue, Piece, Setting, Template};
+use crate::parse::{DurationValue, Piece, Setting, Template, bindings};
 use crate::tokens::{bare_expr, generated_at, mentions};
 use crate::validate::Locked;
 
@@ -19,9 +20,8 @@ pub fn prepare(locked: &Locked, moved_patterns: &[(Pat, Ident)]) -> TokenStream 
     let call =
         quote_spanned!(span=> #runtime::__private::Call::new(#label) #(.key(#keys))* #settings);
 
-    let is_named = |pattern: &Pat| {
-        (crate::parse::bindings(pattern).iter()).any(|binding| mentions(&call, &binding.ident))
-    };
+    let is_named =
+        |pattern: &Pat| (bindings(pattern).iter()).any(|binding| mentions(&call, &binding.ident));
     let views: Vec<TokenStream> = (moved_patterns.iter())
         .filter(|(pattern, _)| is_named(pattern))
         .map(|(pattern, argument)| view(pattern, argument))
@@ -121,7 +121,7 @@ fn key_list(locked: &Locked, keys: &Expr) -> TokenStream {
     if matches!(bare_expr(keys), Expr::Field(_))
         || locked.function.argument_names().iter().any(is_still_needed)
     {
-        return quote_spanned!(generated_at(syn::spanned::Spanned::span(keys))=> #keys.iter());
+        return quote_spanned!(generated_at(keys.span())=> #keys.iter());
     }
     keys.to_token_stream()
 }

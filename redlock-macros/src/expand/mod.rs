@@ -67,11 +67,12 @@ fn run(locked: &Locked, call: &Ident, opening: &TokenStream, block: &impl ToToke
     // coercions work as they do in the function. The value passes through a variable so that the
     // last expression's temporaries drop before the arguments.
     let body = quote_spanned! {span=>
-        #[allow(unreachable_code)]
+        #[allow(unreachable_code, clippy::diverging_sub_expression)]
         if false {
             return #runtime::__private::never_made::<#ty>();
         }
         #opening
+        #[allow(clippy::diverging_sub_expression)]
         let __value: #ty = #block;
         #[allow(unreachable_code)]
         __value

@@ -3,7 +3,7 @@
 //! Their bounds check the return type, which a macro cannot see through an alias. Each call is
 //! placed at the tokens that a failed bound should blame.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 
 use super::output::Output;
@@ -53,11 +53,13 @@ pub fn settle(options: &Options, output: &Output) -> TokenStream {
     }
 
     // With `once`, `succeeded` has asked for a `Result` already; asking again would report it twice.
-    let routine = options.wait.as_ref().or(options.max_hold.as_ref());
-    let (span, method) = match routine.filter(|_| options.once.is_none()) {
-        Some(_) => (generated_at(output.span), "or_return"),
-        None => (generated_at(output.span), "or_fail"),
+    let are_routine = options.wait.is_some() || options.max_hold.is_some();
+    let span = generated_at(output.span);
+    let method = if are_routine && options.once.is_none() {
+        Ident::new("or_return", span)
+    } else {
+        Ident::new("or_fail", span)
     };
-    let (runtime, method) = (options.runtime(span), proc_macro2::Ident::new(method, span));
+    let runtime = options.runtime(span);
     quote_spanned!(span=> #runtime::__private::Returns::of(&__outcome).#method(__outcome))
 }
