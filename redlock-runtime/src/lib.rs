@@ -1,1 +1,87 @@
-//! A Redis lock for async functions.
+//! A Redis lock for async functions, in one line.
+//!
+//! ```
+//! use redlock_runtime::{LockError, redis_lock};
+//!
+//! #[redis_lock("account:<id>", wait = "5s")]
+//! async fn withdraw(id: u64, amount: u64) -> Result<u64, LockError> {
+//!     // One caller per id is here, across all replicas.
+//!     Ok(amount)
+//! }
+//!
+//! #[redis_lock("nightly-report", skip, min_hold = "1m")]
+//! async fn nightly_report() {
+//!     // One replica runs this; the others return at once.
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), LockError> {
+//! # let url = "memory://";
+//! redlock_runtime::init(url).await?; // such as "redis://127.0.0.1"
+//! assert_eq!(withdraw(7, 100).await?, 100);
+//! nightly_report().await;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! The lock is renewed while the body runs, and released when it returns, fails, panics or is
+//! dropped. Waiters are served in order. If the lease ends under the body, the body is dropped and
+//! the caller gets [`ErrorKind::Lost`]. No lock in Redis survives an unreplicated failover, an
+//! eviction or a long pause of its holder: where that matters, have the store check
+//! [`Lease::fence`].
+//!
+//! See [`macro@redis_lock`] for the options, [`Client`] for settings and operations, and [`Lock`]
+//! for locking by hand.
+//!
+//! # URLs and features
+//!
+//! | URL | Back end | Feature |
+//! |---|---|---|
+//! | `redis://`, `valkey://`, `redis+unix://` | One server | |
+//! | `rediss://`, and `rediss+…` below | TLS | `tls` |
+//! | `redis+sentinel://host:port,…/SERVICE` | Sentinel | `sentinel` |
+//! | `redis+cluster://host:port,…` | Cluster | `cluster` |
+//! | `redis+quorum://host:port,…` | Redlock over independent servers | |
+//! | `memory://` | This process only, for tests | |
+//!
+//! The features `axum` (0.8), `actix-web` (4) and `tonic` (0.14) make a [`LockError`] a reply.
+//! `metrics` (0.25) records counts and times, and `redisson-yaml` reads Redisson's configuration.
+//! None is on by default.
+
+#![warn(missing_docs, unreachable_pub)]
+
+// The layers, from the top. Each uses only those after it.
+mod attribute;
+mod integrations;
+
+mod api;
+
+mod engine;
+
+mod backend;
+
+mod format;
+
+mod topology;
+
+mod base;
+mod error;
+mod protocol;
+mod status;
+
+pub use redlock_macros::redis_lock;
+
+pub use self::api::builder::ClientBuilder;
+pub use self::api::client::Client;
+pub use self::api::global::{init, shutdown};
+pub use self::api::guard::Guard;
+pub use self::api::lease::Lease;
+pub use self::api::lock::{Lock, OnLost};
+pub use self::error::{ErrorKind, LockError};
+pub use self::format::Format;
+pub use self::status::{Holder, LockState, LockStatus};
+
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::attribute::*;
+}

@@ -1,0 +1,52 @@
+//! A lock held as a value.
+
+use std::fmt;
+use std::ops::Deref;
+
+use super::entered::Entered;
+use super::lease::Lease;
+use crate::error::LockError;
+
+/// Holds a lock, and has it renewed, until it is released or dropped.
+///
+/// Nothing stops your code when a guard's lease is lost: watch [`lost`](Lease::lost), or use
+/// [`Lock::run`](crate::Lock::run). A guard gives no re-entry.
+#[must_use = "the lock is released as soon as the guard is dropped"]
+#[clippy::has_significant_drop]
+pub struct Guard(pub(super) Entered);
+
+impl Guard {
+    /// The lease, to pass to another task.
+    #[must_use]
+    pub fn lease(&self) -> Lease {
+        self.0.lease()
+    }
+
+    /// Releases the lock, and waits until Redis has done so.
+    ///
+    /// # Errors
+    ///
+    /// `Lost` if the lease had ended. A release that goes unanswered is logged and retried in the
+    /// background, and is no error.
+    ///
+    /// # Cancel safety
+    ///
+    /// If the future is dropped, the lock is still released; only the result is lost.
+    pub async fn release(self) -> Result<(), LockError> {
+        self.0.release().await
+    }
+}
+
+impl Deref for Guard {
+    type Target = Lease;
+
+    fn deref(&self) -> &Lease {
+        self.0.borrow_lease()
+    }
+}
+
+impl fmt::Debug for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Guard").field(&**self).finish()
+    }
+}

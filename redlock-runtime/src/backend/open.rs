@@ -1,0 +1,183 @@
+//! From an endpoint to a connected back end.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+
+use super::Backend;
+use super::memory::Memory;
+use super::probe::{Findings, probe};
+use super::quorum::{Quorum, majority};
+use super::redis::Redis;
+use super::replicas::Replicas;
+use crate::base::fault::Fault;
+use crate::base::gather::{answers, gather, worst_fault};
+use crate::format::{Format, Site};
+use crate::protocol::{Notice, Notices};
+use crate::topology::endpoint::{Access, Deployment, Endpoint};
+use crate::topology::slot::own_tag;
+use crate::topology::subscriptions::Subscriptions;
+use crate::topology::tls::{Certificates, Tls};
+use crate::topology::{Dial, Failover, OnMessage, Topology};
+
+/// Everything needed to reach the servers.
+pub(crate) struct Blueprint {
+    pub(crate) endpoint: Endpoint,
+    pub(crate) format: Format,
+    /// The prefix and its colon, or nothing.
+    pub(crate) stem: String,
+    pub(crate) client_id: String,
+    pub(crate) client_name: Option<String>,
+    pub(crate) timeout: Duration,
+    pub(crate) certificates: Certificates,
+    pub(crate) sentinel_access: Access,
+    pub(crate) replicas: Option<Replicas>,
+    pub(crate) notices: Notices,
+}
+
+impl Blueprint {
+    /// One try; the caller retries.
+    pub(crate) async fn open(&self) -> Result<Box<dyn Backend>, Fault> {
+        if self.replicas.is_some() && !matches!(self.endpoint, Endpoint::Redis(_)) {
+            return Err(Fault::config(
+                "a quorum and memory:// have no replicas to wait for; remove `replicas`",
+            ));
+        }
+        Ok(match &self.endpoint {
+            Endpoint::Memory => Box::new(Memory::new(self.notices.clone())),
+            Endpoint::Redis(deployment) => Box::new(self.redis(deployment).await?),
+            Endpoint::Quorum(members) => Box::new(self.quorum(members).await?),
+        })
+    }
+
+    async fn redis(&self, deployment: &Deployment) -> Result<Redis, Fault> {
+        let topology = self.topology(deployment).await?;
+        let site = self.site(&topology);
+        if site.cluster && site.stem.contains('{') && own_tag(&site.stem).is_none() {
+            return Err(Fault::config(
+                "on a cluster, a `{` in the prefix must open a whole hash tag, as in `{shop}`",
+            ));
+        }
+        let findings = probe(&topology, self.format, &site).await?;
+        warn_of_eviction(findings.evicts());
+        let subscriptions = Subscriptions::new(topology.clone());
+        if !findings.publishes && !findings.publishes_sharded {
+            subscriptions.deny("PUBLISH is refused");
+        }
+        let layout = self.format.layout(Site {
+            sharded: findings.publishes_sharded,
+            ..site
+        });
+        Ok(Redis {
+            topology,
+            layout,
+            subscriptions: Some(subscriptions),
+            replicas: self.replicas,
+        })
+    }
+
+    async fn quorum(&self, deployments: &[Deployment]) -> Result<Quorum, Fault> {
+        if !matches!(self.format, Format::Native | Format::Plain) {
+            return Err(Fault::config(format!(
+                "Format::{:?} shares locks on one deployment, not on a quorum; use Native or Plain",
+                self.format
+            )));
+        }
+        refuse_repeats(
+            deployments
+                .iter()
+                .map(|member| member.addresses[0].to_string()),
+        )?;
+        let mut members: Vec<Redis> = Vec::new();
+        for deployment in deployments {
+            let topology = self.topology(deployment).await?;
+            let layout = self.format.layout(self.site(&topology));
+            members.push(Redis {
+                topology,
+                layout,
+                subscriptions: None,
+                replicas: None,
+            });
+        }
+        let probes = members.iter().map(|member| {
+            async { probe(&member.topology, self.format, &self.site(&member.topology)).await }
+                .boxed()
+        });
+        let replies = gather(probes.collect::<Vec<_>>(), majority(members.len()), |_| {
+            false
+        })
+        .await;
+        let fault = worst_fault(&replies);
+        if fault.is_config() || answers(&replies).count() < majority(members.len()) {
+            return Err(fault);
+        }
+        refuse_repeats(
+            answers(&replies)
+                .filter_map(Findings::run_id)
+                .map(|id| format!("with run id {id}")),
+        )?;
+        warn_of_eviction(answers(&replies).find_map(Findings::evicts));
+        Ok(Quorum::new(members))
+    }
+
+    async fn topology(&self, deployment: &Deployment) -> Result<Arc<Topology>, Fault> {
+        let access = deployment.access.clone();
+        if self.certificates.any() && !access.tls {
+            return Err(Fault::config(
+                "TLS certificates are given, but the URL is not rediss://",
+            ));
+        }
+        let (format, notices) = (self.format, self.notices.clone());
+        let on_message: OnMessage =
+            Arc::new(move |channel, message| format.read_message(channel, message, &*notices));
+        let notices = self.notices.clone();
+        let failover = Failover {
+            sentinel_access: self.sentinel_access.clone(),
+            on_move: Arc::new(move || notices(Notice::Moved)),
+        };
+        let dial = Dial {
+            tls: access
+                .tls
+                .then(|| Tls::new(&self.certificates))
+                .transpose()?,
+            access,
+            client_name: self.client_name.clone(),
+            timeout: self.timeout,
+            on_message,
+        };
+        Topology::discover(deployment, dial, failover)
+            .await
+            .map(Arc::new)
+    }
+
+    fn site(&self, topology: &Topology) -> Site {
+        Site {
+            stem: self.stem.clone(),
+            client: self.client_id.clone(),
+            cluster: topology.is_cluster(),
+            sharded: false,
+        }
+    }
+}
+
+fn refuse_repeats(mut servers: impl Iterator<Item = String>) -> Result<(), Fault> {
+    let mut seen: HashSet<String> = HashSet::new();
+    match servers.find(|server| !seen.insert(server.clone())) {
+        Some(server) => Err(Fault::config(format!(
+            "the quorum lists the server {server} twice, which would give it two votes; \
+             list independent servers"
+        ))),
+        None => Ok(()),
+    }
+}
+
+fn warn_of_eviction(policy: Option<String>) {
+    if let Some(policy) = policy {
+        tracing::warn!(
+            policy,
+            "Redis may evict a held lock when its memory is full; set maxmemory-policy to noeviction"
+        );
+    }
+}

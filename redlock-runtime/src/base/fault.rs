@@ -1,0 +1,57 @@
+//! Why a request failed, and whether it may have run all the same.
+
+use std::fmt;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FaultKind {
+    /// It was never sent, or Redis turned it away.
+    NotRun,
+    /// It was turned away because its keys are split between two cluster nodes for now.
+    Migrating,
+    /// No reply came.
+    MayHaveRun,
+    /// Trying again cannot help.
+    Config,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
+    pub(crate) kind: FaultKind,
+    cause: Arc<str>,
+}
+
+impl Fault {
+    pub(crate) fn new(kind: FaultKind, cause: impl Into<Arc<str>>) -> Self {
+        Self {
+            kind,
+            cause: cause.into(),
+        }
+    }
+
+    pub(crate) fn not_run(cause: impl Into<Arc<str>>) -> Self {
+        Self::new(FaultKind::NotRun, cause)
+    }
+
+    pub(crate) fn may_have_run(cause: impl Into<Arc<str>>) -> Self {
+        Self::new(FaultKind::MayHaveRun, cause)
+    }
+
+    pub(crate) fn config(cause: impl Into<Arc<str>>) -> Self {
+        Self::new(FaultKind::Config, cause)
+    }
+
+    pub(crate) fn silence() -> Self {
+        Self::may_have_run("Redis did not answer in time")
+    }
+
+    pub(crate) fn is_config(&self) -> bool {
+        self.kind == FaultKind::Config
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)
+    }
+}

@@ -1,0 +1,66 @@
+//! Asking several servers at once without waiting for the slowest.
+
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::Poll;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use tokio::time::{Instant, Sleep, sleep};
+
+use super::fault::Fault;
+
+/// How long stragglers get, beyond twice the time that the others took.
+const GRACE: Duration = Duration::from_millis(20);
+
+/// One slot per server; `None` if it had not answered when the gathering ended.
+pub(crate) type Replies<T> = Vec<Option<Result<T, Fault>>>;
+
+/// The replies that are not faults.
+pub(crate) fn answers<T>(replies: &Replies<T>) -> impl Iterator<Item = &T> {
+    replies.iter().flatten().flatten()
+}
+
+/// The fault that best explains too few answers.
+pub(crate) fn worst_fault<T>(replies: &Replies<T>) -> Fault {
+    let faults = replies
+        .iter()
+        .flatten()
+        .filter_map(|reply| reply.as_ref().err());
+    faults
+        .max_by_key(|fault| fault.is_config())
+        .cloned()
+        .unwrap_or_else(Fault::silence)
+}
+
+/// Runs `requests` until all have ended, `settled` holds, or a short grace has passed since
+/// `enough` of them answered. Every request is started, even if the first ones settle the matter.
+pub(crate) async fn gather<'a, T>(
+    requests: impl IntoIterator<Item = BoxFuture<'a, Result<T, Fault>>>,
+    enough: usize,
+    settled: impl Fn(&Replies<T>) -> bool,
+) -> Replies<T> {
+    let started = Instant::now();
+    let mut requests: Vec<_> = requests.into_iter().collect();
+    let mut replies: Replies<T> = requests.iter().map(|_| None).collect();
+    let mut grace: Option<Pin<Box<Sleep>>> = None;
+    poll_fn(|cx| {
+        for (request, reply) in requests.iter_mut().zip(&mut replies) {
+            if reply.is_none()
+                && let Poll::Ready(result) = request.as_mut().poll(cx)
+            {
+                *reply = Some(result);
+            }
+        }
+        if replies.iter().all(Option::is_some) || settled(&replies) {
+            return Poll::Ready(());
+        }
+        if answers(&replies).count() < enough {
+            return Poll::Pending;
+        }
+        let grace = grace.get_or_insert_with(|| Box::pin(sleep(GRACE + started.elapsed() * 2)));
+        grace.as_mut().poll(cx)
+    })
+    .await;
+    replies
+}

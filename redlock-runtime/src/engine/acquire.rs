@@ -1,0 +1,47 @@
+//! Getting all of a call's keys, or none.
+
+use std::sync::Arc;
+
+use super::seek::{Errand, Seek};
+use super::terms::{Patience, Terms};
+use super::{Engine, Held};
+use crate::error::LockError;
+use crate::protocol::FOREVER;
+
+impl Engine {
+    /// `names` must be sorted. Every caller takes keys in that order, so none can deadlock.
+    pub(crate) async fn acquire(
+        self: &Arc<Self>,
+        names: &[String],
+        terms: &Terms,
+        patience: Patience,
+    ) -> Result<Held, LockError> {
+        let mut now = self.now();
+        let errand = Errand {
+            engine: self,
+            terms,
+            patience,
+            deadline: now + patience.wait.min(FOREVER),
+        };
+        loop {
+            let held = Held::new(self, *terms);
+            for name in names {
+                let sought = Seek::new(&errand, name, now).run().await;
+                let (claim, until) = match sought {
+                    Ok(taken) => taken,
+                    Err(error) => {
+                        // Awaited, so that the keys are free by the time the caller hears.
+                        let _ = Box::pin(held.release()).await;
+                        return Err(error.for_key(name));
+                    }
+                };
+                now = self.now();
+                held.hold().add(claim, until, now);
+            }
+            // An early key may have been lost during the wait for a later one.
+            if held.hold().begin(now) {
+                return Ok(held);
+            }
+        }
+    }
+}

@@ -1,0 +1,362 @@
+//! Getting one key: asking, waiting in the queue or racing, and bearing outages.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{sleep, timeout};
+
+use super::Engine;
+use super::clock::{Moment, trusted};
+use super::retry::outage_allowance;
+use super::terms::{Patience, Terms};
+use super::ticket::Ticket;
+use super::waiters::Place;
+use crate::backend::Kind;
+use crate::base::backoff::Backoff;
+use crate::base::fault::{Fault, FaultKind};
+use crate::error::{ErrorKind, LockError};
+use crate::protocol::{Answer, Ask, Claim, ENTRY_LIFE, FOREVER, Parting, Refusal, Stamp, Standing};
+
+/// A third of an entry's life.
+const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How often the first in the queue looks at a holder that will not announce its release.
+const WATCH: Duration = Duration::from_millis(100);
+const WARN_EVERY: Duration = Duration::from_secs(30);
+
+/// What the keys of one call have in common.
+pub(super) struct Errand<'a> {
+    pub(super) engine: &'a Arc<Engine>,
+    pub(super) terms: &'a Terms,
+    pub(super) patience: Patience,
+    pub(super) deadline: Moment,
+}
+
+pub(super) struct Seek<'a> {
+    errand: &'a Errand<'a>,
+    ticket: Ticket<'a>,
+    place: Option<Place<'a>>,
+    requests: u64,
+    /// When the last request was sent.
+    sent: Moment,
+    outage: Option<Outage>,
+    race: Backoff,
+    /// The holder seen in the last round, if a quorum was split.
+    split_by: Option<String>,
+    next_warning: Moment,
+    warned_of_no_expiry: bool,
+}
+
+struct Outage {
+    give_up: Moment,
+    backoff: Backoff,
+    fault: Option<Fault>,
+}
+
+enum Step {
+    /// The key is ours until then.
+    Enter(Moment),
+    AskAgain,
+    /// Ask again after this long.
+    Pause(Duration),
+    /// The same, but a grant may come meanwhile.
+    Queue(Duration),
+}
+
+impl<'a> Seek<'a> {
+    pub(super) fn new(errand: &'a Errand<'a>, name: &str, now: Moment) -> Self {
+        let claim = errand.engine.claim(name, errand.terms.mode);
+        Self {
+            errand,
+            ticket: Ticket::new(errand.engine, claim, errand.terms.stored_term()),
+            place: None,
+            requests: 0,
+            sent: now,
+            outage: None,
+            race: Backoff::RACE,
+            split_by: None,
+            next_warning: now + WARN_EVERY,
+            warned_of_no_expiry: false,
+        }
+    }
+
+    /// Gives the claim, which the caller must release, and how long it is certainly held.
+    pub(super) async fn run(&mut self) -> Result<(Arc<Claim>, Moment), LockError> {
+        let engine = self.errand.engine;
+        let mut step = self.first_step();
+        loop {
+            if let Step::Pause(time) | Step::Queue(time) = step {
+                self.rest(time).await;
+            }
+            if let Step::Enter(until) = step {
+                return Ok((self.ticket.redeem(), until));
+            }
+            if !self.errand.patience.nested {
+                engine.check_open()?;
+            }
+            let granted = if matches!(step, Step::Queue(_)) {
+                self.claim_grant()
+            } else {
+                None
+            };
+            let outcome = if let Some(until) = granted {
+                Ok(Step::Enter(until))
+            } else if let Some(pause) = self.courtesy() {
+                Ok(Step::Pause(pause))
+            } else {
+                match self.ask().await {
+                    Ok(answer) => Ok(self.heed(answer)?),
+                    Err(fault) => Err(fault),
+                }
+            };
+            let outcome = match outcome {
+                Ok(Step::Enter(until)) => self.confirm(until).await,
+                other => other,
+            };
+            step = outcome.or_else(|fault| self.bear(fault))?;
+        }
+    }
+
+    /// Others of this client are waiting already, so a hopeful ask would be wasted or would barge.
+    fn first_step(&mut self) -> Step {
+        let engine = self.errand.engine;
+        if self.sent < self.errand.deadline && engine.waiters.has_line(&self.ticket.claim.key) {
+            self.join_line();
+            if !engine.backend.queues() {
+                return self.race_pause(None);
+            }
+        }
+        Step::AskAgain
+    }
+
+    fn join_line(&mut self) {
+        let (engine, claim) = (self.errand.engine, &self.ticket.claim);
+        self.place
+            .get_or_insert_with(|| Place::join(engine, claim.clone()));
+    }
+
+    async fn rest(&self, time: Duration) {
+        match &self.place {
+            Some(place) => place.rest(time).await,
+            None => sleep(time).await,
+        }
+    }
+
+    fn wait_left(&self) -> Duration {
+        self.errand.deadline - self.errand.engine.now()
+    }
+
+    fn courtesy(&mut self) -> Option<Duration> {
+        let engine = self.errand.engine;
+        let pause = engine
+            .courtesy
+            .as_ref()?
+            .pause(&self.ticket.claim.key, engine.now());
+        let pause = pause.min(self.wait_left());
+        (!pause.is_zero()).then(|| {
+            self.join_line();
+            pause
+        })
+    }
+
+    /// Only a grant that echoes the last request is believed, and it is timed from that request's
+    /// sending. One with little left, or too short for `min_hold`, is extended by asking again.
+    fn claim_grant(&self) -> Option<Moment> {
+        let Errand { engine, terms, .. } = self.errand;
+        let granted = self.place.as_ref()?.was_granted(self.requests) && terms.min_hold.is_zero();
+        let span = trusted(terms.first_term().min(ENTRY_LIFE));
+        (granted && engine.now() - self.sent < span / 2).then(|| self.sent + span)
+    }
+
+    async fn ask(&mut self) -> Result<Answer, Fault> {
+        let Errand {
+            engine,
+            terms,
+            deadline,
+            ..
+        } = self.errand;
+        self.sent = engine.now();
+        self.requests += 1;
+        let queueing = self
+            .place
+            .as_ref()
+            .filter(|_| self.sent < *deadline && engine.backend.queues());
+        let ask = Ask {
+            term: terms.stored_term(),
+            hopeful: self.requests == 1 && self.place.is_none(),
+            place: queueing.map(|place| Stamp {
+                waiter: place.id,
+                request: self.requests,
+            }),
+        };
+        let allowed = self
+            .outage
+            .as_ref()
+            .map_or(FOREVER, |outage| outage.give_up - self.sent);
+        let limit = allowed.min(engine.timeout);
+
+        let was_exposed = std::mem::replace(&mut self.ticket.exposed, true);
+        let reply = timeout(limit, engine.backend.take(&self.ticket.claim, ask)).await;
+        let left_nothing = match &reply {
+            Ok(Ok(Answer::Taken)) => return Ok(Answer::Taken),
+            Ok(_) if engine.kind == Kind::Quorum => true,
+            Ok(Ok(Answer::Refused(refusal))) => refusal.standing == Standing::Outside,
+            Ok(Ok(_)) => true,
+            Ok(Err(fault)) => fault.kind != FaultKind::MayHaveRun,
+            Err(_) => false,
+        };
+        self.ticket.exposed = was_exposed || !left_nothing;
+        if engine.kind == Kind::Quorum {
+            self.ticket.replace();
+        }
+        reply.unwrap_or_else(|_| Err(Fault::silence()))
+    }
+
+    fn heed(&mut self, answer: Answer) -> Result<Step, LockError> {
+        let Errand { engine, terms, .. } = self.errand;
+        let refusal = match answer {
+            Answer::Taken if engine.kind == Kind::Memory => return Ok(Step::Enter(Moment::NEVER)),
+            Answer::Taken => return Ok(Step::Enter(self.sent + trusted(terms.first_term()))),
+            Answer::Done => {
+                let cause = "a `once` run has already succeeded; put the tick or the event's id in the key to run again";
+                return Err(LockError::new(ErrorKind::AlreadyDone, cause));
+            }
+            Answer::Unsure => {
+                if !self.wait_left().is_zero() {
+                    self.join_line();
+                }
+                return Ok(Step::AskAgain);
+            }
+            // Rivals that split a quorum all fail and take new tokens. Only a holder's recurs.
+            Answer::Split(refusal) if self.split_by.as_ref() != Some(&refusal.holder.id) => {
+                if self.errand.deadline + engine.timeout > engine.now() {
+                    self.outage = None;
+                    self.split_by = Some(refusal.holder.id);
+                    return Ok(Step::Pause(self.race.pause()));
+                }
+                refusal
+            }
+            Answer::Split(refusal) | Answer::Refused(refusal) => refusal,
+        };
+        self.outage = None;
+        self.warn(&refusal);
+        if self.sent >= self.errand.deadline {
+            return Err(self.busy(&refusal));
+        }
+        Ok(self.plan_wait(&refusal))
+    }
+
+    fn plan_wait(&mut self, refusal: &Refusal) -> Step {
+        let expiry = refusal
+            .time_left
+            .map_or(HEARTBEAT, |left| left.max(Duration::from_millis(1)));
+        let pause = match refusal.standing {
+            Standing::Outside => {
+                let may_queue = self.place.is_none() && self.errand.engine.backend.queues();
+                self.join_line();
+                return if may_queue {
+                    Step::AskAgain
+                } else {
+                    self.race_pause(refusal.time_left)
+                };
+            }
+            Standing::Next if refusal.holder.pid.is_none() => expiry.min(WATCH),
+            Standing::Next => expiry,
+            // The first in the queue may be dead, so the others mind the expiry too, less keenly.
+            Standing::Queued => expiry.max(WATCH),
+        };
+        Step::Queue(pause.min(HEARTBEAT).min(self.wait_left()))
+    }
+
+    /// Only the first of this client's callers polls fast. The others look now and then, so that
+    /// they notice an outage.
+    fn race_pause(&mut self, expiry: Option<Duration>) -> Step {
+        let pause = if self.place.as_ref().is_some_and(Place::is_first) {
+            self.race.pause().min(expiry.unwrap_or(FOREVER))
+        } else {
+            HEARTBEAT
+        };
+        Step::Pause(pause.min(self.wait_left()))
+    }
+
+    /// Has replicas confirm the key, if they must, and refuses a lease that is nearly over.
+    async fn confirm(&mut self, mut until: Moment) -> Result<Step, Fault> {
+        let Errand { engine, terms, .. } = self.errand;
+        let claim = self.ticket.claim.clone();
+        if let Some(confirmation) = engine.backend.confirm(&claim, terms.stored_term()) {
+            until = engine.now() + trusted(terms.first_term());
+            if let Err(fault) = confirmation.await {
+                let undone = engine.backend.leave(&claim, Parting::Nothing).await;
+                self.ticket.exposed = undone.is_err();
+                self.ticket.replace();
+                return Err(fault);
+            }
+        }
+        if until - engine.now() < trusted(terms.first_term().min(ENTRY_LIFE)) / 4 {
+            return Err(Fault::may_have_run(
+                "its answers come too late for so short a `ttl` or `max_hold`",
+            ));
+        }
+        Ok(Step::Enter(until))
+    }
+
+    fn bear(&mut self, fault: Fault) -> Result<Step, LockError> {
+        let Errand {
+            engine,
+            patience,
+            deadline,
+            ..
+        } = self.errand;
+        let outage = self.outage.get_or_insert_with(|| {
+            let wait = if patience.wait >= FOREVER {
+                FOREVER
+            } else {
+                *deadline - self.sent
+            };
+            Outage {
+                give_up: self.sent + outage_allowance(engine.timeout, wait),
+                backoff: Backoff::OUTAGE,
+                fault: None,
+            }
+        });
+        let (pause, left) = (outage.backoff.pause(), outage.give_up - engine.now());
+        if fault.is_config() {
+            return Err(LockError::from_fault(fault));
+        }
+        if left.is_zero() {
+            // The last try was cut short, so the one before it knows the cause better.
+            return Err(LockError::from_fault(outage.fault.take().unwrap_or(fault)));
+        }
+        tracing::debug!(key = engine.name(&self.ticket.claim.key), %fault, "asking Redis again");
+        outage.fault = Some(fault);
+        Ok(Step::Pause(pause.min(left)))
+    }
+
+    fn warn(&mut self, refusal: &Refusal) {
+        let engine = self.errand.engine;
+        let key = engine.name(&self.ticket.claim.key);
+        if refusal.time_left.is_none() && !std::mem::replace(&mut self.warned_of_no_expiry, true) {
+            tracing::warn!(
+                key,
+                "the lock's key exists with no expiry, so it may never be free; delete it, or use another prefix"
+            );
+        }
+        if self.sent >= self.next_warning {
+            self.next_warning = self.sent + WARN_EVERY;
+            tracing::warn!(key, holder = %refusal.holder, "still waiting for the lock");
+        }
+    }
+
+    fn busy(&self, refusal: &Refusal) -> LockError {
+        let expiry = if refusal.time_left.is_none() {
+            ", with no expiry"
+        } else {
+            ""
+        };
+        let waited = humantime::format_duration(self.errand.patience.wait);
+        let cause = format!(
+            "held by {}{expiry}, after a wait of {waited}; try later, or raise `wait`",
+            refusal.holder
+        );
+        LockError::new(ErrorKind::Busy, cause)
+    }
+}

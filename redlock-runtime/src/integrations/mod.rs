@@ -1,0 +1,1 @@
+//! A [`LockError`](crate::LockError) as a web framework's reply.

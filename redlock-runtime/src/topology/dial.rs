@@ -1,0 +1,153 @@
+//! Opening a socket and logging in.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redis::Value;
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+use super::endpoint::{Access, Address};
+use super::refusal;
+use super::tls::Tls;
+use crate::base::fault::Fault;
+
+pub(super) type Reader = Box<dyn AsyncRead + Send + Unpin>;
+pub(super) type Writer = Box<dyn AsyncWrite + Send + Unpin>;
+
+/// Takes a channel and a message.
+pub(crate) type OnMessage = Arc<dyn Fn(&str, &str) + Send + Sync>;
+
+/// How to connect to the servers of one deployment.
+#[derive(Clone)]
+pub(crate) struct Dial {
+    pub(crate) access: Access,
+    pub(crate) tls: Option<Tls>,
+    pub(crate) client_name: Option<String>,
+    /// A connection that owes a reply and is silent for this long is closed.
+    pub(crate) timeout: Duration,
+    pub(crate) on_message: OnMessage,
+}
+
+impl Dial {
+    pub(super) async fn open(&self, address: &Address) -> Result<(Reader, Writer), Fault> {
+        let (mut reader, mut writer) = self
+            .socket(address)
+            .await
+            .map_err(|error| self.failure(address, &error))?;
+        self.log_in(address, &mut reader, &mut writer).await?;
+        Ok((reader, writer))
+    }
+
+    async fn socket(&self, address: &Address) -> io::Result<(Reader, Writer)> {
+        match address {
+            Address::Tcp { host, port } => {
+                let stream = TcpStream::connect((host.as_str(), *port)).await?;
+                stream.set_nodelay(true)?;
+                if let Some(tls) = &self.tls {
+                    return tls.wrap(host, stream).await;
+                }
+                let (reader, writer) = stream.into_split();
+                Ok((Box::new(reader), Box::new(writer)))
+            }
+            #[cfg(unix)]
+            Address::Unix(path) => {
+                let (reader, writer) = tokio::net::UnixStream::connect(path).await?.into_split();
+                Ok((Box::new(reader), Box::new(writer)))
+            }
+            #[cfg(not(unix))]
+            Address::Unix(_) => Err(io::ErrorKind::Unsupported.into()),
+        }
+    }
+
+    /// Nothing else is sent until this succeeds, or it would run as the wrong user or database.
+    async fn log_in(
+        &self,
+        address: &Address,
+        reader: &mut Reader,
+        writer: &mut Writer,
+    ) -> Result<(), Fault> {
+        let Access {
+            username,
+            password,
+            database,
+            ..
+        } = &self.access;
+        let mut steps: Vec<Step> = Vec::new();
+        let mut commands = redis::pipe();
+        if username.is_some() || password.is_some() {
+            let password = password.as_ref().map_or("", |secret| &secret.0);
+            commands
+                .cmd("AUTH")
+                .arg(username.as_ref().map(|secret| &secret.0))
+                .arg(password);
+            steps.push(Step::Auth);
+        }
+        if *database != 0 {
+            commands.cmd("SELECT").arg(database);
+            steps.push(Step::Select);
+        }
+        if let Some(name) = &self.client_name {
+            commands.cmd("CLIENT").arg("SETNAME").arg(name);
+            steps.push(Step::Name);
+        }
+        // Shows a full server or a refused client certificate before any lock is asked for.
+        if steps.is_empty() && self.tls.is_some() {
+            commands.cmd("PING");
+            steps.push(Step::Name);
+        }
+
+        let failed = |error: io::Error| self.failure(address, &error);
+        writer
+            .write_all(&commands.get_packed_pipeline())
+            .await
+            .map_err(failed)?;
+        writer.flush().await.map_err(failed)?;
+        let mut decoder = Default::default();
+        for step in steps {
+            let reply = redis::parse_redis_value_async(&mut decoder, reader).await;
+            let reply = reply.map_err(|error| failed(io::Error::other(error)))?;
+            let Value::ServerError(error) = reply else {
+                continue;
+            };
+            let details = error.details().unwrap_or_default();
+            match step {
+                _ if details.contains("max number of clients") => {
+                    return Err(Fault::not_run(format!("{address} has too many clients")));
+                }
+                // The server's own words are left out, since they may quote the password.
+                Step::Auth => {
+                    return Err(Fault::config(format!(
+                        "{address} refused the user or password ({}); check them, \
+                         and that the server expects one",
+                        error.code()
+                    )));
+                }
+                Step::Select if error.code() == "ERR" => {
+                    return Err(Fault::config(format!(
+                        "{address} refused database {database}: {details}"
+                    )));
+                }
+                Step::Select => return Err(refusal::fault(&error, address)),
+                // A name is a nicety, and an ACL may well deny it.
+                Step::Name => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn failure(&self, address: &Address, error: &io::Error) -> Fault {
+        let cause = format!("cannot connect to {address}: {error}");
+        match self.tls.as_ref().and_then(|tls| tls.remedy(error)) {
+            Some(remedy) => Fault::config(format!("{cause}; {remedy}")),
+            None => Fault::not_run(cause),
+        }
+    }
+}
+
+enum Step {
+    Auth,
+    Select,
+    Name,
+}

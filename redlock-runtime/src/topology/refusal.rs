@@ -1,0 +1,59 @@
+//! What an error from the server means.
+
+use redis::{ServerError, Value};
+
+use super::endpoint::Address;
+use crate::base::fault::{Fault, FaultKind};
+
+/// Whether `error` is `code`. Redis 6.2 wraps a command's code in its script's error text.
+pub(super) fn has_code(error: &ServerError, code: &str) -> bool {
+    error.code() == code
+        || error
+            .details()
+            .is_some_and(|text| text.contains(&format!(" -{code} ")))
+}
+
+/// Turns an error reply into a fault.
+pub(super) fn accepted(reply: Value, from: &Address) -> Result<Value, Fault> {
+    match reply {
+        Value::ServerError(error) => Err(fault(&error, from)),
+        value => Ok(value),
+    }
+}
+
+pub(super) fn fault(error: &ServerError, from: &Address) -> Fault {
+    const NOT_RUN: [&str; 8] = [
+        "OOM",
+        "READONLY",
+        "LOADING",
+        "BUSY",
+        "MASTERDOWN",
+        "CLUSTERDOWN",
+        "MISCONF",
+        "NOREPLICAS",
+    ];
+    const DENIED: [&str; 4] = [
+        "unknown command",
+        "ACL failure",
+        "user executing the script",
+        "no permissions",
+    ];
+
+    let details = error.details().unwrap_or_default();
+    // An unknown command's error goes on to quote its arguments.
+    let details = details.split(", with args").next().unwrap_or_default();
+    let said = format!("{from} said: {} {details}", error.code());
+    let config = |remedy: &str| Fault::config(format!("{said}; {remedy}"));
+    match error.code() {
+        "TRYAGAIN" => Fault::new(FaultKind::Migrating, said),
+        "NOAUTH" => config("put the password in the URL, as in redis://:PASSWORD@host"),
+        "MOVED" | "ASK" => config("this is a cluster node, so use a redis+cluster:// URL"),
+        "CROSSSLOT" => config("remove the unpaired or empty braces from the key or the prefix"),
+        "DENIED" => config("the server is in protected mode"),
+        code if code == "NOPERM" || DENIED.iter().any(|text| details.contains(text)) => {
+            config("locking needs scripts and the keys under its prefix, so widen the user's ACL")
+        }
+        _ if NOT_RUN.iter().any(|code| has_code(error, code)) => Fault::not_run(said),
+        _ => Fault::may_have_run(said),
+    }
+}

@@ -1,0 +1,89 @@
+//! Commands and scripts, ready to send.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use redis::{Arg, Cmd, FromRedisValue, Value};
+
+use crate::base::fault::Fault;
+
+/// A Lua script, kept in a static.
+pub(crate) struct Script {
+    source: &'static str,
+    hash: String,
+    /// Its bit in a connection's record of the scripts that it has loaded.
+    bit: u64,
+}
+
+impl Script {
+    pub(crate) fn new(source: &'static str) -> Self {
+        static COUNT: AtomicU32 = AtomicU32::new(0);
+        let hash = redis::Script::new(source).get_hash().to_owned();
+        Self {
+            source,
+            hash,
+            bit: 1 << COUNT.fetch_add(1, Ordering::Relaxed),
+        }
+    }
+
+    /// Starts a call with `keys` keys, which the caller adds before the arguments.
+    pub(crate) fn call(&'static self, keys: usize) -> Request {
+        let mut command = Cmd::with_capacity(12, 320);
+        command.arg("EVALSHA").arg(&self.hash).arg(keys);
+        Request {
+            command,
+            script: Some(self),
+        }
+    }
+}
+
+/// A lazy [`Script`] made of Lua files, in order.
+macro_rules! script {
+    ($($file:literal),+) => {
+        once_cell::sync::Lazy::new(|| Script::new(concat!($(include_str!($file)),+)))
+    };
+}
+pub(crate) use script;
+
+pub(crate) struct Request {
+    command: Cmd,
+    script: Option<&'static Script>,
+}
+
+impl Request {
+    pub(crate) fn new(name: &str) -> Self {
+        let mut command = Cmd::with_capacity(6, 128);
+        command.arg(name);
+        Self {
+            command,
+            script: None,
+        }
+    }
+
+    pub(crate) fn arg(mut self, value: impl redis::ToRedisArgs) -> Self {
+        self.command.arg(value);
+        self
+    }
+
+    /// Appends the request to `out`. A script's first use on a connection carries its source, so
+    /// that it runs in its turn and even if nobody is left to answer a `NOSCRIPT`.
+    pub(super) fn write(&self, out: &mut Vec<u8>, loaded: &mut u64) {
+        let Some(script) = self.script.filter(|script| *loaded & script.bit == 0) else {
+            return self.command.write_packed_command(out);
+        };
+        *loaded |= script.bit;
+        let mut eval = redis::cmd("EVAL");
+        eval.arg(script.source);
+        for argument in self.command.args_iter().skip(2) {
+            if let Arg::Simple(bytes) = argument {
+                eval.arg(bytes);
+            }
+        }
+        eval.write_packed_command(out);
+    }
+}
+
+/// Converts a reply that is not an error.
+pub(crate) fn decode<T: FromRedisValue>(reply: Value) -> Result<T, Fault> {
+    T::from_redis_value(reply)
+        .map_err(|error| Fault::may_have_run(format!("Redis gave an unexpected reply: {error}")))
+}

@@ -1,0 +1,36 @@
+//! Which server has a key.
+
+use std::sync::Arc;
+
+use redis::ServerError;
+
+use super::node::Node;
+use crate::base::fault::Fault;
+
+pub(super) trait Router: Send + Sync {
+    /// The server of `key`, as last known.
+    fn node(&self, key: &str) -> Result<Arc<Node>, Fault>;
+
+    fn primaries(&self) -> Vec<Arc<Node>>;
+
+    /// Where `error` from `from` sends the request, if it is a redirect.
+    fn redirect(&self, _from: &Node, _error: &ServerError) -> Option<Arc<Node>> {
+        None
+    }
+
+    fn is_cluster(&self) -> bool {
+        false
+    }
+}
+
+pub(super) struct Single(pub(super) Arc<Node>);
+
+impl Router for Single {
+    fn node(&self, _: &str) -> Result<Arc<Node>, Fault> {
+        Ok(self.0.clone())
+    }
+
+    fn primaries(&self) -> Vec<Arc<Node>> {
+        vec![self.0.clone()]
+    }
+}
