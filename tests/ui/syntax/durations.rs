@@ -1,0 +1,24 @@
+use redlock_runtime::redis_lock;
+
+#[redis_lock("k", ttl = 30)] // error
+async fn number() {}
+
+#[redis_lock("k", ttl = "30")] // error
+async fn no_unit() {}
+
+#[redis_lock("k", ttl = "5 parsecs")] // error
+async fn unknown_unit() {}
+
+#[redis_lock("k", min_hold = "-1s")] // error
+async fn negative() {}
+
+#[redis_lock("k", ttl = "0s")] // error
+async fn zero_ttl() {}
+
+#[redis_lock("k", max_hold = "0ms")] // error
+async fn zero_max_hold() {}
+
+#[redis_lock("k", once = "0s")] // error
+async fn zero_once() {}
+
+fn main() {}

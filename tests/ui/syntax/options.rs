@@ -1,0 +1,42 @@
+use redlock_runtime::redis_lock;
+
+#[redis_lock("k", timeout = "5s")] // error
+async fn unknown() {}
+
+#[redis_lock("k", ttl = "5s", ttl = "6s")] // error
+async fn repeated() {}
+
+#[redis_lock("k", skip, skip)] // error
+async fn repeated_flag() {}
+
+#[redis_lock("k", wait)] // error
+async fn no_value() {}
+
+#[redis_lock("k", client = , skip)] // error
+async fn empty_value() {}
+
+#[redis_lock("k", skip = true)] // error
+async fn flag_with_a_value() {}
+
+#[redis_lock("k" skip)] // error
+async fn no_comma() {}
+
+#[redis_lock("k", on_lost = "ignore")] // error
+async fn unknown_on_lost() {}
+
+#[redis_lock("k", on_lost = finish)] // error
+async fn unquoted_on_lost() {}
+
+#[redis_lock("k", guard = "lease")] // error
+async fn quoted_guard() {}
+
+#[redis_lock("k", guard = id)] // error
+async fn guard_hides_an_argument(id: u64) {}
+
+#[redis_lock("k", permits = 0)] // error
+async fn no_permits() {}
+
+#[redis_lock("k", permits = "4")] // error
+async fn quoted_permits() {}
+
+fn main() {}
