@@ -1,0 +1,101 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>redlock</groupId>
+  <artifactId>peer</artifactId>
+  <version>0</version>
+  <description>The Java side of the tests that share locks with Java libraries.</description>
+
+  <properties>
+    <maven.compiler.release>17</maven.compiler.release>
+    <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
+    <peer.directory>${project.basedir}/../../../target/java-peer</peer.directory>
+  </properties>
+
+  <!-- The same source is built twice, since two versions of a library cannot share a class path. -->
+  <profiles>
+    <profile>
+      <id>current</id>
+      <properties>
+        <generation>current</generation>
+        <redisson.version>4.8.0</redisson.version>
+        <spring-integration.version>7.2.0</spring-integration.version>
+        <lettuce.version>7.9.0.RELEASE</lettuce.version>
+        <shedlock.version>7.10.1</shedlock.version>
+      </properties>
+    </profile>
+    <profile>
+      <id>older</id>
+      <properties>
+        <generation>older</generation>
+        <redisson.version>3.52.0</redisson.version>
+        <!-- The last release that announces every key on one channel. -->
+        <spring-integration.version>6.5.2</spring-integration.version>
+        <lettuce.version>6.6.0.RELEASE</lettuce.version>
+        <shedlock.version>6.10.0</shedlock.version>
+      </properties>
+    </profile>
+  </profiles>
+
+  <dependencies>
+    <dependency>
+      <groupId>org.redisson</groupId>
+      <artifactId>redisson</artifactId>
+      <version>${redisson.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.springframework.integration</groupId>
+      <artifactId>spring-integration-redis</artifactId>
+      <version>${spring-integration.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.lettuce</groupId>
+      <artifactId>lettuce-core</artifactId>
+      <version>${lettuce.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>net.javacrumbs.shedlock</groupId>
+      <artifactId>shedlock-provider-redis-spring</artifactId>
+      <version>${shedlock.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-api</artifactId>
+      <version>2.0.20</version>
+    </dependency>
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-nop</artifactId>
+      <version>2.0.20</version>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <directory>${peer.directory}/${generation}</directory>
+    <plugins>
+      <plugin>
+        <artifactId>maven-resources-plugin</artifactId>
+        <version>3.5.0</version>
+      </plugin>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <version>3.16.0</version>
+      </plugin>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <version>3.11.0</version>
+        <executions>
+          <execution>
+            <phase>compile</phase>
+            <goals>
+              <goal>build-classpath</goal>
+            </goals>
+            <configuration>
+              <outputFile>${project.build.directory}/classpath</outputFile>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
+  </build>
+</project>
