@@ -53,6 +53,8 @@
 // The layers, from the top. Each uses only those after it.
 mod attribute;
 mod integrations;
+#[cfg(feature = "redisson-yaml")]
+mod redisson_yaml;
 
 mod api;
 

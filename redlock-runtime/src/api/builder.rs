@@ -19,7 +19,7 @@ use crate::protocol::FOREVER;
 use crate::protocol::token::Mint;
 use crate::topology::endpoint::{Access, Deployment, Discovery, Endpoint, Secret};
 use crate::topology::tls::Certificates;
-use crate::topology::{current_runtime, url};
+use crate::topology::{Timeouts, current_runtime, url};
 
 /// Settings for a [`Client`], from [`Client::builder`]. `Duration::MAX` means forever.
 #[derive(Clone)]
@@ -31,10 +31,22 @@ pub struct ClientBuilder {
     pub(crate) ttl: Option<Duration>,
     pub(crate) wait: Duration,
     pub(crate) timeout: Duration,
+    /// Limits for one connection, where they differ from `timeout`.
+    pub(crate) timeouts: Option<Timeouts>,
     pub(crate) client_name: Option<String>,
     pub(crate) sentinel_access: Access,
     pub(crate) replicas: Replicas,
     pub(crate) certificates: Certificates,
+    /// Settings that a configuration file calls for, each with the error to give if it is not made.
+    pub(crate) needs: Vec<(Setting, String)>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Setting {
+    Prefix,
+    Password,
+    TlsCa,
+    TlsClient,
 }
 
 impl ClientBuilder {
@@ -46,6 +58,7 @@ impl ClientBuilder {
             ttl: None,
             wait: FOREVER,
             timeout: Duration::from_secs(3),
+            timeouts: None,
             client_name: None,
             sentinel_access: Access::default(),
             replicas: Replicas {
@@ -54,6 +67,7 @@ impl ClientBuilder {
                 timeout: Duration::from_secs(1),
             },
             certificates: Certificates::default(),
+            needs: Vec::new(),
         }
     }
 
@@ -85,7 +99,7 @@ impl ClientBuilder {
     /// Keys are stored as `PREFIX:KEY`, or bare if it is empty. The default is the format's.
     pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
         self.prefix = Some(prefix.into());
-        self
+        self.supplying(Setting::Prefix)
     }
 
     /// How long a crashed holder blocks others, for calls that do not say. Default: 30 s.
@@ -103,6 +117,7 @@ impl ClientBuilder {
     /// How long Redis may take to answer, and how long an outage is retried. Default: 3 s.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout.min(FOREVER);
+        self.timeouts = None;
         self
     }
 
@@ -122,6 +137,7 @@ impl ClientBuilder {
     pub fn password(self, password: impl Into<String>) -> Self {
         let password = Secret(password.into());
         self.change_access(|access| access.password = Some(password.clone()))
+            .supplying(Setting::Password)
     }
 
     /// The database number, in place of the URL's.
@@ -164,13 +180,13 @@ impl ClientBuilder {
     /// Trusts the CAs in `pem` instead of the system's. Needs the `tls` feature and `rediss://`.
     pub fn tls_ca_pem(mut self, pem: impl AsRef<[u8]>) -> Self {
         self.certificates.ca = Some(pem.as_ref().to_vec());
-        self
+        self.supplying(Setting::TlsCa)
     }
 
     /// Presents this certificate chain and key. Needs the `tls` feature and `rediss://`.
     pub fn tls_client_pem(mut self, certificate: impl AsRef<[u8]>, key: impl AsRef<[u8]>) -> Self {
         self.certificates.client = Some((certificate.as_ref().to_vec(), key.as_ref().to_vec()));
-        self
+        self.supplying(Setting::TlsClient)
     }
 
     /// Connects, and checks that the server can do what locking needs.
@@ -195,6 +211,9 @@ impl ClientBuilder {
     }
 
     async fn build(self, wait: Duration) -> Result<Client, Fault> {
+        if let Some((_, unmet)) = self.needs.first() {
+            return Err(Fault::config(unmet.as_str()));
+        }
         let (stem, ttl) = (self.stem()?, self.ttl.unwrap_or(self.format.default_ttl()));
         check_ttl(ttl).map_err(Fault::config)?;
         if self.timeout.is_zero() {
@@ -209,8 +228,12 @@ impl ClientBuilder {
             background::runtime()?;
         }
         let (mint, waiters) = (Mint::new()?, Arc::<Waiters>::default());
+        let timeouts = self.timeouts.unwrap_or(Timeouts {
+            connect: self.timeout,
+            reply: self.timeout,
+        });
         let replicas = Replicas {
-            timeout: self.replicas.timeout.min(self.timeout / 2),
+            timeout: self.replicas.timeout.min(timeouts.reply / 2),
             ..self.replicas
         };
         let blueprint = Blueprint {
@@ -219,7 +242,7 @@ impl ClientBuilder {
             stem,
             client_id: mint.client().to_owned(),
             client_name: self.client_name,
-            timeout: self.timeout,
+            timeouts,
             certificates: self.certificates,
             sentinel_access: self.sentinel_access,
             replicas: (replicas.count > 0).then_some(replicas),
@@ -260,6 +283,11 @@ impl ClientBuilder {
             }
             prefix => Ok(format!("{prefix}:")),
         }
+    }
+
+    fn supplying(mut self, setting: Setting) -> Self {
+        self.needs.retain(|(needed, _)| *needed != setting);
+        self
     }
 
     fn change_access(mut self, change: impl Fn(&mut Access)) -> Self {

@@ -158,7 +158,7 @@ impl Plan {
     }
 }
 
-pub(super) fn check_ttl(ttl: Duration) -> Result<(), String> {
+pub(crate) fn check_ttl(ttl: Duration) -> Result<(), String> {
     if ttl < SHORTEST_TTL {
         return Err(format!(
             "a `ttl` of {ttl:?} is too short to renew; give at least {SHORTEST_TTL:?}"

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::FutureExt;
 
@@ -20,7 +19,7 @@ use crate::topology::endpoint::{Access, Deployment, Endpoint};
 use crate::topology::slot::own_tag;
 use crate::topology::subscriptions::Subscriptions;
 use crate::topology::tls::{Certificates, Tls};
-use crate::topology::{Dial, Failover, OnMessage, Topology};
+use crate::topology::{Dial, Failover, OnMessage, Timeouts, Topology};
 
 /// Everything needed to reach the servers.
 pub(crate) struct Blueprint {
@@ -30,7 +29,7 @@ pub(crate) struct Blueprint {
     pub(crate) stem: String,
     pub(crate) client_id: String,
     pub(crate) client_name: Option<String>,
-    pub(crate) timeout: Duration,
+    pub(crate) timeouts: Timeouts,
     pub(crate) certificates: Certificates,
     pub(crate) sentinel_access: Access,
     pub(crate) replicas: Option<Replicas>,
@@ -144,7 +143,7 @@ impl Blueprint {
                 .transpose()?,
             access,
             client_name: self.client_name.clone(),
-            timeout: self.timeout,
+            timeouts: self.timeouts,
             on_message,
         };
         Topology::discover(deployment, dial, failover)

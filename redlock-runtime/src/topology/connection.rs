@@ -17,7 +17,7 @@ use tokio::io::AsyncWrite;
 use tokio::runtime::Handle;
 use tokio::sync::{Notify, oneshot};
 
-use super::dial::{Dial, Reader, Writer};
+use super::dial::{Dial, Reader, Timeouts, Writer};
 use super::endpoint::Address;
 use super::refusal;
 use super::request::Request;
@@ -347,8 +347,13 @@ impl Driver {
     async fn watch_silence(&self) {
         // Frequent enough that a request's own timer is never the runtime's next, which would
         // cost a system call to set.
-        let tick = (self.dial.timeout / 8).min(Duration::from_secs(1));
-        while self.connection.silence() < self.dial.timeout {
+        let Timeouts { connect, reply } = self.dial.timeouts;
+        let tick = (connect.min(reply) / 8).min(Duration::from_secs(1));
+        let limit = || match lock(&self.connection.state).writer {
+            Some(_) => reply,
+            None => connect,
+        };
+        while limit() > self.connection.silence() {
             tokio::time::sleep(tick).await;
         }
     }

@@ -25,9 +25,16 @@ pub(crate) struct Dial {
     pub(crate) access: Access,
     pub(crate) tls: Option<Tls>,
     pub(crate) client_name: Option<String>,
-    /// A connection that owes a reply and is silent for this long is closed.
-    pub(crate) timeout: Duration,
+    pub(crate) timeouts: Timeouts,
     pub(crate) on_message: OnMessage,
+}
+
+/// A connection that owes a reply and is silent for this long is closed.
+#[derive(Clone, Copy)]
+pub(crate) struct Timeouts {
+    /// Until it has logged in.
+    pub(crate) connect: Duration,
+    pub(crate) reply: Duration,
 }
 
 impl Dial {
@@ -72,11 +79,16 @@ impl Dial {
             username,
             password,
             database,
+            only_if_asked,
             ..
         } = &self.access;
+        let failed = |error: io::Error| self.failure(address, &error);
+        let has_credentials = username.is_some() || password.is_some();
+        let authenticates = has_credentials
+            && (!only_if_asked || asks_for_password(reader, writer).await.map_err(failed)?);
         let mut steps: Vec<Step> = Vec::new();
         let mut commands = redis::pipe();
-        if username.is_some() || password.is_some() {
+        if authenticates {
             let password = password.as_ref().map_or("", |secret| &secret.0);
             commands
                 .cmd("AUTH")
@@ -98,7 +110,6 @@ impl Dial {
             steps.push(Step::Name);
         }
 
-        let failed = |error: io::Error| self.failure(address, &error);
         writer
             .write_all(&commands.get_packed_pipeline())
             .await
@@ -144,6 +155,18 @@ impl Dial {
             None => Fault::not_run(cause),
         }
     }
+}
+
+async fn asks_for_password(reader: &mut Reader, writer: &mut Writer) -> io::Result<bool> {
+    writer
+        .write_all(&redis::cmd("PING").get_packed_command())
+        .await?;
+    writer.flush().await?;
+    let reply = redis::parse_redis_value_async(&mut Default::default(), reader).await;
+    Ok(matches!(
+        reply.map_err(io::Error::other)?,
+        Value::ServerError(_)
+    ))
 }
 
 enum Step {

@@ -36,6 +36,8 @@ pub(crate) struct Access {
     pub(crate) password: Option<Secret>,
     pub(crate) database: u32,
     pub(crate) tls: bool,
+    /// The credentials are kept back from a server that answers without them.
+    pub(crate) only_if_asked: bool,
 }
 
 /// How the server for a key is found among the addresses.

@@ -24,7 +24,7 @@ use redis::Value;
 use tokio::sync::Notify;
 
 pub(crate) use self::connection::Connection;
-pub(crate) use self::dial::{Dial, OnMessage};
+pub(crate) use self::dial::{Dial, OnMessage, Timeouts};
 use self::endpoint::{Access, Deployment, Discovery};
 pub(crate) use self::node::{Lane, Node, current_runtime};
 use self::request::Request;

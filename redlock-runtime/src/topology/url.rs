@@ -78,8 +78,8 @@ impl<'a> Parts<'a> {
         let access = Access {
             username: secret(decode(username, "user")?),
             password: secret(decode(password, "password")?),
-            database: 0,
             tls,
+            ..Access::default()
         };
         Ok(Self {
             access,

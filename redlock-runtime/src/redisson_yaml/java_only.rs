@@ -1,0 +1,100 @@
+//! Settings that only Java can apply, and that a lock cannot ignore.
+
+use super::problem::Problem;
+use super::section::Section;
+use super::value::Text;
+use crate::api::builder::Setting;
+
+/// Refuses what has no equivalent, and returns what must be refused unless the builder supplies one.
+pub(super) fn needs(section: &Section, tls: bool) -> Result<Vec<(Setting, Problem)>, Problem> {
+    for (key, effect) in [
+        ("natMapper", "changes the servers' addresses"),
+        ("commandMapper", "renames commands"),
+    ] {
+        if let Some(line) = section.custom_class(key) {
+            let remedy = "if this service does not need it, use a file without it or `Client::builder` with a URL";
+            return Err(Problem::at(
+                line,
+                format!("`{key}` is a Java class that {effect}; {remedy}"),
+            ));
+        }
+    }
+
+    if let Some(store) = section
+        .text("sslTruststore")
+        .or(section.text("sslKeystore"))
+        .filter(|_| !tls)
+    {
+        return Err(store.problem(
+            "is a Java key store, but no address uses TLS; remove it, or write rediss:// and give the builder its PEM",
+        ));
+    }
+
+    let class = |key: &'static str, complaint: &str| {
+        section
+            .custom_class(key)
+            .map(|line| Problem::at(line, format!("`{key}` is a Java class that {complaint}")))
+    };
+    let store = |key: &'static str, remedy: &str| {
+        section
+            .text(key)
+            .map(|text| text.problem(&format!("is a Java key store; {remedy}")))
+    };
+    let needs = [
+        (
+            Setting::Prefix,
+            class(
+                "nameMapper",
+                "may change each lock's key; give what it prepends to `.prefix(..)`, or call `.prefix(\"\")` and write whole keys",
+            ),
+        ),
+        (
+            Setting::Password,
+            class(
+                "credentialsResolver",
+                "supplies the password; give that to `.password(..)`",
+            ),
+        ),
+        (
+            Setting::TlsCa,
+            store(
+                "sslTruststore",
+                "export its certificates as PEM and give them to `.tls_ca_pem(..)`",
+            ),
+        ),
+        (
+            Setting::TlsClient,
+            store(
+                "sslKeystore",
+                "export its certificate and key as PEM and give them to `.tls_client_pem(..)`",
+            ),
+        ),
+        (
+            Setting::TlsCa,
+            if tls { unverified(section)? } else { None },
+        ),
+    ];
+    Ok(needs
+        .into_iter()
+        .filter_map(|(setting, problem)| Some((setting, problem?)))
+        .collect())
+}
+
+/// Certificates are always verified here, host name included, so the user must say whom to trust.
+fn unverified(section: &Section) -> Result<Option<Problem>, Problem> {
+    const COMPLAINT: &str = "turns off checks of the server's certificate, which this client always makes; \
+                             give the certificate's issuer to `.tls_ca_pem(..)`";
+    if let Some(mode) = section.text("sslVerificationMode") {
+        match mode.as_str()? {
+            "STRICT" => {}
+            "CA_ONLY" | "NONE" => return Ok(Some(mode.problem(COMPLAINT))),
+            _ => return Err(mode.problem("must be STRICT, CA_ONLY or NONE")),
+        }
+    }
+    const OLDER: &str = "sslEnableEndpointIdentification";
+    let is_off = section.get(OLDER, Text::flag)? == Some(false);
+    Ok(section
+        .text(OLDER)
+        .filter(|_| is_off)
+        .map(|text| text.problem(COMPLAINT)))
+}

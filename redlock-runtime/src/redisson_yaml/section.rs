@@ -1,0 +1,213 @@
+//! YAML text to sections of keys, each with its line.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_saphyr::{Spanned, Tagged, UserMessageFormatter};
+
+use super::keys::{self, Key, Level, Shape};
+use super::problem::Problem;
+use super::value::Text;
+use super::variables;
+
+/// The top level of the file, or the block of one mode. A key whose value is null is left out.
+#[derive(Default)]
+pub(super) struct Section {
+    entries: BTreeMap<&'static str, Entry>,
+    misspelling: Option<Problem>,
+}
+
+struct Entry {
+    key: &'static Key,
+    line: u64,
+    value: Value,
+}
+
+enum Value {
+    Text(String),
+    List(Vec<Spanned<String>>),
+    Class(Option<String>),
+    Delay(Delay),
+    Mode(Section),
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Delay {
+    delay: Option<String>,
+    max_delay: Option<String>,
+}
+
+/// The block of one mode, such as `singleServerConfig`.
+#[derive(Clone, Copy)]
+pub(super) struct Mode<'a> {
+    pub(super) name: &'static str,
+    pub(super) line: u64,
+    pub(super) section: &'a Section,
+}
+
+impl Section {
+    pub(super) fn parse(text: &str) -> Result<Self, Problem> {
+        let options = serde_saphyr::options! {
+            // A snippet could show a password.
+            with_snippet: false,
+            budget: serde_saphyr::budget! { max_depth: 16, max_nodes: 20_000, max_aliases: 1_000 },
+            alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 20_000 },
+        };
+        let top = serde_saphyr::from_str_with_options::<Option<Self>>(text, options)
+            .map_err(|error| explain(&error, text))?
+            .unwrap_or_default();
+        top.check(Level::Top)?;
+        top.modes()
+            .try_for_each(|mode| mode.section.check(Level::InMode))?;
+        Ok(top)
+    }
+
+    fn check(&self, level: Level) -> Result<(), Problem> {
+        if let Some(misspelling) = &self.misspelling {
+            return Err(misspelling.clone());
+        }
+        for Entry { key, line, .. } in self.entries.values() {
+            let home = match (key.level, level) {
+                (Level::Top, Level::InMode) => "at the top level, without indentation",
+                (Level::InMode, Level::Top) => {
+                    "inside a mode, indented under a key such as `singleServerConfig`"
+                }
+                _ => continue,
+            };
+            return Err(Problem::at(*line, format!("`{}` belongs {home}", key.name)));
+        }
+        Ok(())
+    }
+
+    pub(super) fn modes(&self) -> impl Iterator<Item = Mode<'_>> {
+        self.entries
+            .values()
+            .filter_map(|entry| match &entry.value {
+                Value::Mode(section) => Some(Mode {
+                    name: entry.key.name,
+                    line: entry.line,
+                    section,
+                }),
+                _ => None,
+            })
+    }
+
+    /// An empty value counts as none.
+    pub(super) fn text(&self, key: &'static str) -> Option<Text<'_>> {
+        let entry = self.entries.get(key)?;
+        match &entry.value {
+            Value::Text(text) if !text.is_empty() => Some(Text::new(key, entry.line, text)),
+            _ => None,
+        }
+    }
+
+    /// The value of `key`, if it has one, as read by `read`.
+    pub(super) fn get<'a, T>(
+        &'a self,
+        key: &'static str,
+        read: fn(Text<'a>) -> Result<T, Problem>,
+    ) -> Result<Option<T>, Problem> {
+        self.text(key).map(read).transpose()
+    }
+
+    /// The items of a list, or a single value.
+    pub(super) fn texts(&self, key: &'static str) -> Vec<Text<'_>> {
+        match self.entries.get(key).map(|entry| &entry.value) {
+            Some(Value::List(items)) => items
+                .iter()
+                .map(|item| Text::new(key, item.referenced.line(), &item.value))
+                .collect(),
+            _ => self.text(key).into_iter().collect(),
+        }
+    }
+
+    /// The longest pause of a delay strategy.
+    pub(super) fn delay(&self, key: &'static str) -> Option<Text<'_>> {
+        let entry = self.entries.get(key)?;
+        let Value::Delay(Delay { delay, max_delay }) = &entry.value else {
+            return None;
+        };
+        Some(Text::new(
+            key,
+            entry.line,
+            delay.as_ref().or(max_delay.as_ref())?,
+        ))
+    }
+
+    /// The line of a Java object, unless it is Redisson's own default, which changes nothing.
+    pub(super) fn custom_class(&self, key: &'static str) -> Option<u64> {
+        let entry = self.entries.get(key)?;
+        let Value::Class(tag) = &entry.value else {
+            return None;
+        };
+        let class = tag.as_deref().and_then(|tag| tag.rsplit([':', '!']).next());
+        let is_default =
+            class
+                .and_then(|class| class.rsplit_once('.'))
+                .is_some_and(|(package, name)| {
+                    package.starts_with("org.redisson.")
+                        && name.eq_ignore_ascii_case(&format!("Default{key}"))
+                });
+        (!is_default).then_some(entry.line)
+    }
+}
+
+fn explain(error: &serde_saphyr::Error, text: &str) -> Problem {
+    let cause = error.render_with_formatter(&UserMessageFormatter);
+    let Some(line) = error.location().map(|location| location.line()) else {
+        return Problem::in_file(cause);
+    };
+    // `nodeAddresses: ${NODES}` is only of the wrong shape because NODES is not set.
+    let source = (1..).zip(text.lines()).find(|(number, _)| *number == line);
+    match source.and_then(|(_, source)| variables::unresolved(source)) {
+        Some(unresolved) => Problem::at(line, unresolved),
+        None => Problem::at(line, cause),
+    }
+}
+
+// By hand, because only a typed read keeps `007` as written, and the type depends on the key.
+impl<'de> Deserialize<'de> for Section {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self::default())
+    }
+}
+
+impl<'de> Visitor<'de> for Section {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a mapping of Redisson settings")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some(name) = map.next_key::<Spanned<String>>()? {
+            let line = name.defined.line();
+            let Some(key) = keys::find(&name.value) else {
+                map.next_value::<IgnoredAny>()?;
+                if let (None, Some(meant)) = (&self.misspelling, keys::misspelt(&name.value)) {
+                    let text = format!("Redisson has no `{}`; write `{}`", name.value, meant.name);
+                    self.misspelling = Some(Problem::at(line, text));
+                }
+                continue;
+            };
+            let value = match key.shape {
+                Shape::Text => map.next_value::<Option<_>>()?.map(Value::Text),
+                Shape::List => map.next_value::<Option<_>>()?.map(Value::List),
+                Shape::Mode => map.next_value::<Option<_>>()?.map(Value::Mode),
+                Shape::Delay => map
+                    .next_value::<Option<Tagged<_>>>()?
+                    .map(|delay| Value::Delay(delay.0)),
+                Shape::Class => map
+                    .next_value::<Option<Tagged<IgnoredAny>>>()?
+                    .map(|object| Value::Class(object.1)),
+            };
+            if let Some(value) = value {
+                self.entries.insert(key.name, Entry { key, line, value });
+            }
+        }
+        Ok(self)
+    }
+}

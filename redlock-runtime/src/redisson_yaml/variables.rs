@@ -1,0 +1,69 @@
+//! `${NAME}` and `${NAME:-default}`, replaced in the raw text as Redisson does.
+//!
+//! A reference that cannot be replaced is marked and not refused, since it is harmless in a comment
+//! or in a setting that only Java reads.
+
+use super::MAX_BYTES;
+use super::problem::Problem;
+
+// Private-use characters, which YAML takes as ordinary text in every context.
+const UNSET: char = '\u{E000}';
+const MALFORMED: char = '\u{E001}';
+
+pub(super) fn expand(
+    text: &str,
+    lookup: impl Fn(&str) -> Option<String>,
+) -> Result<String, Problem> {
+    let mut expanded = String::with_capacity(text.len());
+    for piece in text.split_inclusive(['}', '\n']) {
+        match split_reference(piece) {
+            Some((before, name, rest)) => {
+                expanded.push_str(before);
+                expanded.push_str(&replacement(name, rest, &lookup));
+            }
+            None => expanded.push_str(piece),
+        }
+        if expanded.len() > 2 * MAX_BYTES {
+            return Err(Problem::in_file("its variables make it larger than 2 MiB"));
+        }
+    }
+    Ok(expanded)
+}
+
+/// Says why expanded text still holds a reference, if it does.
+pub(super) fn unresolved(text: &str) -> Option<String> {
+    if let Some(name) = text.split(UNSET).nth(1) {
+        return Some(format!(
+            "the environment variable {name} is not set; set it, or write ${{{name}:-default}}"
+        ));
+    }
+    let name = text.split(MALFORMED).nth(1)?;
+    Some(format!(
+        "Redisson does not expand this form of a variable; write ${{{name}}} or ${{{name}:-default}}, without nesting"
+    ))
+}
+
+/// Splits `before${NAMErest}`, where `rest` is empty or starts with a colon.
+fn split_reference(piece: &str) -> Option<(&str, &str, &str)> {
+    let piece = piece.strip_suffix('}')?;
+    piece.match_indices("${").find_map(|(start, opening)| {
+        let inside = &piece[start + opening.len()..];
+        let rest =
+            inside.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_' || c == '.');
+        let name = &inside[..inside.len() - rest.len()];
+        let is_reference = !name.is_empty() && (rest.is_empty() || rest.starts_with(':'));
+        is_reference.then_some((&piece[..start], name, rest))
+    })
+}
+
+fn replacement(name: &str, rest: &str, lookup: impl Fn(&str) -> Option<String>) -> String {
+    let default = rest
+        .strip_prefix(":-")
+        .filter(|default| !default.contains("${"));
+    if default.is_none() && !rest.is_empty() {
+        return format!("{MALFORMED}{name}{MALFORMED}");
+    }
+    lookup(name)
+        .or_else(|| default.map(str::to_owned))
+        .unwrap_or_else(|| format!("{UNSET}{name}{UNSET}"))
+}
