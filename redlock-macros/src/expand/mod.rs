@@ -3,8 +3,7 @@
 //! ```text
 //! async fn f(id: u64) -> T {
 //!     let call = Call::new("user:<id>").key(format!("user:{}", id));
-//!     let entered = call.enter().await;
-//!     let outcome = match entered {
+//!     let outcome = match call.enter().await {
 //!         Ok(entered) => {
 //!             let outcome = {
 //!                 let body = pin!(async move { let id = id; BODY });
@@ -96,8 +95,7 @@ fn run(locked: &Locked, call: &Ident, opening: &TokenStream, block: &impl ToToke
     };
     let settle = outcome::settle(options, &output);
     quote_spanned! {span=>
-        let __entered = #call.enter().await;
-        let __outcome: ::core::result::Result<#ty, _> = match __entered {
+        let __outcome: ::core::result::Result<#ty, _> = match #call.enter().await {
             ::core::result::Result::Ok(__entered) => { #guard #hold }
             ::core::result::Result::Err(__error) => ::core::result::Result::Err(__error),
         };
