@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::seek::{Errand, Seek};
 use super::terms::{Patience, Terms};
 use super::{Engine, Held};
+use crate::base::fault::Fault;
 use crate::error::LockError;
 use crate::protocol::FOREVER;
 
@@ -41,6 +42,11 @@ impl Engine {
             // An early key may have been lost during the wait for a later one.
             if held.hold().begin(now) {
                 return Ok(held);
+            }
+            if now >= errand.deadline + self.timeout {
+                let fault =
+                    Fault::not_run("the first keys could not be kept while the rest were taken");
+                return Err(LockError::from_fault(fault));
             }
         }
     }

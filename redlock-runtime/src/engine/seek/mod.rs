@@ -1,10 +1,14 @@
 //! Getting one key: asking, waiting in the queue or racing, and bearing outages.
 
+mod pace;
+mod report;
+
 use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{sleep, timeout};
 
+use self::report::WARN_EVERY;
 use super::Engine;
 use super::clock::{Moment, trusted};
 use super::retry::outage_allowance;
@@ -15,13 +19,7 @@ use crate::backend::Kind;
 use crate::base::backoff::Backoff;
 use crate::base::fault::{Fault, FaultKind};
 use crate::error::{ErrorKind, LockError};
-use crate::protocol::{Answer, Ask, Claim, ENTRY_LIFE, FOREVER, Parting, Refusal, Stamp, Standing};
-
-/// A third of an entry's life.
-const HEARTBEAT: Duration = Duration::from_secs(1);
-/// How often the first in the queue looks at a holder that will not announce its release.
-const WATCH: Duration = Duration::from_millis(100);
-const WARN_EVERY: Duration = Duration::from_secs(30);
+use crate::protocol::{Answer, Ask, Claim, ENTRY_LIFE, FOREVER, Parting, Stamp, Standing};
 
 /// What the keys of one call have in common.
 pub(super) struct Errand<'a> {
@@ -116,18 +114,6 @@ impl<'a> Seek<'a> {
         }
     }
 
-    /// Others of this client are waiting already, so a hopeful ask would be wasted or would barge.
-    fn first_step(&mut self) -> Step {
-        let engine = self.errand.engine;
-        if self.sent < self.errand.deadline && engine.waiters.has_line(&self.ticket.claim.key) {
-            self.join_line();
-            if !engine.backend.queues() {
-                return self.race_pause(None);
-            }
-        }
-        Step::AskAgain
-    }
-
     fn join_line(&mut self) {
         let (engine, claim) = (self.errand.engine, &self.ticket.claim);
         self.place
@@ -143,19 +129,6 @@ impl<'a> Seek<'a> {
 
     fn wait_left(&self) -> Duration {
         self.errand.deadline - self.errand.engine.now()
-    }
-
-    fn courtesy(&mut self) -> Option<Duration> {
-        let engine = self.errand.engine;
-        let pause = engine
-            .courtesy
-            .as_ref()?
-            .pause(&self.ticket.claim.key, engine.now());
-        let pause = pause.min(self.wait_left());
-        (!pause.is_zero()).then(|| {
-            self.join_line();
-            pause
-        })
     }
 
     /// Only a grant that echoes the last request is believed, and it is timed from that request's
@@ -245,39 +218,6 @@ impl<'a> Seek<'a> {
         Ok(self.plan_wait(&refusal))
     }
 
-    fn plan_wait(&mut self, refusal: &Refusal) -> Step {
-        let expiry = refusal
-            .time_left
-            .map_or(HEARTBEAT, |left| left.max(Duration::from_millis(1)));
-        let pause = match refusal.standing {
-            Standing::Outside => {
-                let may_queue = self.place.is_none() && self.errand.engine.backend.queues();
-                self.join_line();
-                return if may_queue {
-                    Step::AskAgain
-                } else {
-                    self.race_pause(refusal.time_left)
-                };
-            }
-            Standing::Next if refusal.holder.pid.is_none() => expiry.min(WATCH),
-            Standing::Next => expiry,
-            // The first in the queue may be dead, so the others mind the expiry too, less keenly.
-            Standing::Queued => expiry.max(WATCH),
-        };
-        Step::Queue(pause.min(HEARTBEAT).min(self.wait_left()))
-    }
-
-    /// Only the first of this client's callers polls fast. The others look now and then, so that
-    /// they notice an outage.
-    fn race_pause(&mut self, expiry: Option<Duration>) -> Step {
-        let pause = if self.place.as_ref().is_some_and(Place::is_first) {
-            self.race.pause().min(expiry.unwrap_or(FOREVER))
-        } else {
-            HEARTBEAT
-        };
-        Step::Pause(pause.min(self.wait_left()))
-    }
-
     /// Has replicas confirm the key, if they must, and refuses a lease that is nearly over.
     async fn confirm(&mut self, mut until: Moment) -> Result<Step, Fault> {
         let Errand { engine, terms, .. } = self.errand;
@@ -329,34 +269,5 @@ impl<'a> Seek<'a> {
         tracing::debug!(key = engine.name(&self.ticket.claim.key), %fault, "asking Redis again");
         outage.fault = Some(fault);
         Ok(Step::Pause(pause.min(left)))
-    }
-
-    fn warn(&mut self, refusal: &Refusal) {
-        let engine = self.errand.engine;
-        let key = engine.name(&self.ticket.claim.key);
-        if refusal.time_left.is_none() && !std::mem::replace(&mut self.warned_of_no_expiry, true) {
-            tracing::warn!(
-                key,
-                "the lock's key exists with no expiry, so it may never be free; delete it, or use another prefix"
-            );
-        }
-        if self.sent >= self.next_warning {
-            self.next_warning = self.sent + WARN_EVERY;
-            tracing::warn!(key, holder = %refusal.holder, "still waiting for the lock");
-        }
-    }
-
-    fn busy(&self, refusal: &Refusal) -> LockError {
-        let expiry = if refusal.time_left.is_none() {
-            ", with no expiry"
-        } else {
-            ""
-        };
-        let waited = humantime::format_duration(self.errand.patience.wait);
-        let cause = format!(
-            "held by {}{expiry}, after a wait of {waited}; try later, or raise `wait`",
-            refusal.holder
-        );
-        LockError::new(ErrorKind::Busy, cause)
     }
 }
