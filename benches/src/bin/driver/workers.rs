@@ -1,0 +1,138 @@
+//! The long-lived worker processes, and one round on them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use redlock_bench::protocol::{Call, Job, now};
+use redlock_testkit::Process;
+
+use crate::contender::{Contender, Language};
+use crate::round::Round;
+use crate::site::Servers;
+use crate::work::{CLIENTS, Work};
+
+/// Time for every process to read its job and start its tasks, so that all begin together.
+const LEAD: Duration = Duration::from_millis(15);
+/// How long a worker may take beyond the work that it was given.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(Default)]
+pub struct Workers(BTreeMap<Contender, Vec<Process>>);
+
+impl Workers {
+    /// Runs one round, in processes that are started on first use.
+    pub fn round(
+        &mut self,
+        contender: Contender,
+        servers: &Servers,
+        work: Work,
+        length: Duration,
+    ) -> Result<Round> {
+        self.round_from(0, contender, servers, work, length)
+    }
+
+    /// Like [`Self::round`], on the processes from number `first` on.
+    pub fn round_from(
+        &mut self,
+        first: usize,
+        contender: Contender,
+        servers: &Servers,
+        work: Work,
+        length: Duration,
+    ) -> Result<Round> {
+        let processes = &self
+            .0
+            .entry(contender.host())
+            .or_insert_with(|| spawn(contender.language()))[first..];
+        let (replies, usage) = servers.meter(|| {
+            let start = now() + LEAD.as_nanos() as i64;
+            let tasks = work.tasks();
+            for (process, &tasks) in processes.iter().zip(&tasks) {
+                let job = Job {
+                    contender: contender.name(),
+                    topology: servers.topology().into(),
+                    addresses: servers.addresses(),
+                    key: contender.name(),
+                    keys: work.keys(),
+                    tasks,
+                    start,
+                    length,
+                    hold: work.hold(),
+                };
+                process.send_line(&job.to_string());
+            }
+            let busy = processes.iter().take(tasks.len());
+            busy.map(|process| reply(process, length))
+                .collect::<Result<Vec<String>>>()
+        });
+        replies
+            .and_then(|replies| {
+                Round::new(
+                    Call::parse_all(&replies.concat())?,
+                    length,
+                    work.keys() == 1,
+                    usage,
+                )
+            })
+            .with_context(|| format!("{} failed at {work:?}", contender.label()))
+    }
+
+    /// How long the JVMs that run `contender` have spent compiling, together.
+    pub fn compile_time(&self, contender: Contender) -> Result<Duration> {
+        let ask = |process: &Process| {
+            process.send_line("compiled");
+            Ok(Duration::from_millis(
+                reply(process, Duration::ZERO)?.trim().parse()?,
+            ))
+        };
+        self.0
+            .get(&contender.host())
+            .into_iter()
+            .flatten()
+            .map(ask)
+            .sum()
+    }
+
+    /// Closes every client, before its servers go away.
+    pub fn close(&self) -> Result<()> {
+        let processes = || self.0.values().flatten();
+        processes().for_each(|process| process.send_line("close"));
+        processes().try_for_each(|process| reply(process, Duration::ZERO).map(drop))
+    }
+}
+
+/// What follows the `ok` of the next line, which is due after `length`.
+pub fn reply(process: &Process, length: Duration) -> Result<String> {
+    let line = process
+        .read_line_within(length + PATIENCE)
+        .context("a worker exited or hung")?;
+    let rest = line
+        .strip_prefix("ok")
+        .with_context(|| format!("a worker replied {line:?}"))?;
+    Ok(rest.into())
+}
+
+/// A program that was built beside this one.
+pub fn sibling(name: &str) -> PathBuf {
+    std::env::current_exe()
+        .expect("this program has a path")
+        .with_file_name(name)
+}
+
+fn spawn(language: Language) -> Vec<Process> {
+    let mut command = match language {
+        Language::Rust => Command::new(sibling("worker")),
+        Language::Go => Command::new(sibling("worker-go")),
+        Language::Java => {
+            let built = Path::new(crate::ROOT).join("benches/rivals/java/target");
+            let mut java = Command::new("java");
+            java.current_dir(built)
+                .args(["-cp", "classes:dependency/*", "bench.Worker"]);
+            java
+        }
+    };
+    (0..CLIENTS).map(|_| Process::spawn(&mut command)).collect()
+}

@@ -1,0 +1,3 @@
+//! What the benchmark's driver and its worker processes share.
+
+pub mod protocol;
