@@ -1,0 +1,95 @@
+//! What each worker process does. The two attributes are all that differs between the runs.
+
+use std::time::Duration;
+
+use redis::AsyncCommands;
+use redis::aio::MultiplexedConnection as Store;
+use redlock_runtime::redis_lock;
+use tokio::time::{Instant, sleep, sleep_until};
+
+use crate::Result;
+use crate::timeline::{Bar, now};
+
+pub const DEPOSITS: u64 = 3;
+pub const TICKS: u64 = 3;
+
+const WORK: Duration = Duration::from_millis(50);
+const PERIOD: Duration = Duration::from_millis(200);
+/// How far each worker's clock is behind the one before it.
+const SKEW: Duration = Duration::from_millis(30);
+
+/// Adds 1 to the balance the unsafe way: read, think, write.
+async fn deposit(store: &mut Store, id: u64) -> Result<()> {
+    let start = now();
+    let before: Option<u64> = store.get(format!("balance:{id}")).await?;
+    let after = before.unwrap_or(0) + 1;
+    sleep(WORK).await;
+    let () = store.set(format!("balance:{id}"), after).await?;
+    println!("{}", Bar::since(start, after));
+    Ok(())
+}
+
+#[redis_lock("account:<id>")]
+async fn locked_deposit(store: &mut Store, id: u64) -> Result<()> {
+    deposit(store, id).await
+}
+
+async fn report(store: &mut Store, tick: u64) -> Result<()> {
+    let start = now();
+    sleep(WORK).await;
+    let () = store.hincr("reports", tick, 1).await?;
+    println!("{}", Bar::since(start, tick));
+    Ok(())
+}
+
+#[redis_lock("report:<tick>", once = "1h", skip)]
+async fn locked_report(store: &mut Store, tick: u64) -> Result<()> {
+    report(store, tick).await
+}
+
+/// Connects, waits for the word to start, and does `job`.
+#[tokio::main(flavor = "current_thread")]
+pub async fn run(job: &str, locked: bool, index: u32) -> Result<()> {
+    let url = std::env::var("REDLOCK_URL")?;
+    redlock_runtime::init(&url).await?;
+    let client = redis::Client::open(url)?;
+    let patient = redis::AsyncConnectionConfig::new()
+        .set_connection_timeout(None)
+        .set_response_timeout(None);
+    let store = &mut client
+        .get_multiplexed_async_connection_with_config(&patient)
+        .await?;
+    println!("ready");
+    std::io::stdin().read_line(&mut String::new())?;
+
+    match job {
+        "account" => make_deposits(store, locked).await,
+        "cron" => fire_ticks(store, locked, SKEW * index).await,
+        _ => Err(format!("there is no job {job:?}").into()),
+    }
+}
+
+async fn make_deposits(store: &mut Store, locked: bool) -> Result<()> {
+    for _ in 0..DEPOSITS {
+        if locked {
+            locked_deposit(store, 1).await?;
+        } else {
+            deposit(store, 1).await?;
+        }
+    }
+    Ok(())
+}
+
+async fn fire_ticks(store: &mut Store, locked: bool, lag: Duration) -> Result<()> {
+    let mut due = Instant::now() + lag;
+    for tick in 1..=TICKS {
+        sleep_until(due).await;
+        due += PERIOD;
+        if locked {
+            locked_report(store, tick).await?;
+        } else {
+            report(store, tick).await?;
+        }
+    }
+    Ok(())
+}
