@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Context, Poll};
 
 use futures_util::future::BoxFuture;
 use tracing::Instrument;
@@ -64,24 +64,17 @@ impl Entered {
         &'a self,
         mut body: Pin<&'a mut F>,
     ) -> impl Future<Output = Result<F::Output, LockError>> {
-        let Inside { frame, record, .. } = &*self.0;
-        let cancels = frame.on_lost == OnLost::Cancel;
-        let mut started = false;
-        let mut lost: Option<BoxFuture<'a, ()>> = None;
+        let mut watch = Watch {
+            entered: self,
+            started: false,
+            lost: None,
+        };
         poll_fn(move |cx| {
-            if cancels || !started {
-                frame.lease.check()?;
-            }
-            let polled = record.in_hold_span(|| frame.run(|| body.as_mut().poll(cx)));
-            if !std::mem::replace(&mut started, true) {
-                self.apply_simulated_loss();
-            }
-            if polled.is_pending() && cancels {
-                let lost = lost.get_or_insert_with(|| Box::pin(frame.lease.lost()));
-                if lost.as_mut().poll(cx).is_ready() {
-                    frame.lease.check()?;
-                }
-            }
+            let mut polled = Poll::Pending;
+            watch.step(cx, &mut |cx| {
+                polled = body.as_mut().poll(cx);
+                polled.is_pending()
+            })?;
             polled.map(Ok)
         })
     }
@@ -163,6 +156,39 @@ impl Entered {
         let lease = self.lease();
         let outcome = self.watch(pin!(async move { body(lease).await })).await;
         self.finish(outcome, |_| false).await
+    }
+}
+
+/// The part of [`Entered::watch`] that is compiled once, and not for each annotated function.
+struct Watch<'a> {
+    entered: &'a Entered,
+    started: bool,
+    lost: Option<BoxFuture<'a, ()>>,
+}
+
+impl Watch<'_> {
+    /// Polls the body once, unless the lease has ended. `poll` says whether it is still pending.
+    fn step(
+        &mut self,
+        cx: &mut Context<'_>,
+        poll: &mut dyn FnMut(&mut Context<'_>) -> bool,
+    ) -> Result<(), LockError> {
+        let Inside { frame, record, .. } = &*self.entered.0;
+        let cancels = frame.on_lost == OnLost::Cancel;
+        if cancels || !self.started {
+            frame.lease.check()?;
+        }
+        let is_pending = record.in_hold_span(|| frame.run(|| poll(cx)));
+        if !std::mem::replace(&mut self.started, true) {
+            self.entered.apply_simulated_loss();
+        }
+        if is_pending && cancels {
+            let lost = (self.lost).get_or_insert_with(|| Box::pin(frame.lease.lost()));
+            if lost.as_mut().poll(cx).is_ready() {
+                frame.lease.check()?;
+            }
+        }
+        Ok(())
     }
 }
 
