@@ -1,0 +1,232 @@
+//! Redlock over independent servers.
+
+use std::time::Duration;
+
+use redlock_runtime::{Client, ErrorKind};
+use redlock_testkit::{Direction, Proxy, Quorum, Server, eventually, within_deadline};
+
+use crate::common::*;
+
+fn copies(servers: &[Server], key: &str) -> usize {
+    servers.iter().filter(|server| server.exists(key)).count()
+}
+
+fn proxied(quorum: &Quorum) -> (Vec<Proxy>, String) {
+    let proxies: Vec<_> = quorum.servers().iter().map(Proxy::to).collect();
+    let hosts: Vec<_> = proxies.iter().map(|proxy| proxy.addr().to_string()).collect();
+    (proxies, format!("redis+quorum://{}", hosts.join(",")))
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_lock_is_written_to_every_server_and_removed_from_all() {
+    let quorum = Quorum::start(5);
+    assert_locks_at(&quorum.url()).await;
+    let client = connect(&quorum.url()).await;
+    let guard = take(&client, "k").await;
+    eventually("every server has the key", || copies(quorum.servers(), "k") == 5);
+    guard.release().await.unwrap();
+    eventually("no server has a lock", || copies(quorum.servers(), "k") + copies(quorum.servers(), "account") == 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn servers_may_differ_in_password_and_kind_of_address() {
+    let servers = [Server::builder().password("one").start(), Server::builder().password("two").start(), Server::start()];
+    let urls = [servers[0].url(), format!("{}/2", servers[1].url()), servers[2].unix_url()];
+    assert_locks_with(|| Client::quorum(urls.clone())).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn two_dead_servers_of_five_cost_nothing() {
+    survives_two(Server::kill).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn two_frozen_servers_of_five_cost_no_timeout() {
+    survives_two(Server::freeze).await;
+}
+
+async fn survives_two(fault: fn(&Server)) {
+    let quorum = Quorum::start(5);
+    let patient = || builder(&quorum.url()).timeout(LONG).connect();
+    let before = patient().await.unwrap();
+    let held = take_short(&before, "held").await;
+    eventually("every server has the key", || copies(quorum.servers(), "held") == 5);
+
+    quorum.servers()[..2].iter().for_each(fault);
+    within_deadline("the calls are done", async {
+        let after = patient().await.unwrap();
+        for _ in 0..5 {
+            assert_locks(&before, &after, "account").await;
+        }
+        assert_eq!(after.status("held").await.unwrap().holders.len(), 1);
+        await_renewal(&quorum.servers()[2], "held");
+        held.release().await.unwrap();
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn three_dead_or_frozen_servers_of_five_are_unavailable() {
+    for (fault, cause) in [(Server::kill as fn(&Server), "3 of 5"), (Server::freeze, "did not answer")] {
+        let quorum = Quorum::start(5);
+        let hasty = || builder(&quorum.url()).timeout(Duration::from_secs(3));
+        let client = hasty().connect().await.unwrap();
+        quorum.servers()[..3].iter().for_each(fault);
+
+        let attempt = within_deadline("the call gives up", client.lock("k").try_acquire());
+        let (attempt, connect) = tokio::join!(attempt, refusal(hasty()));
+        assert_error(&attempt.unwrap_err(), ErrorKind::Unavailable, cause);
+        assert_eq!(connect.kind(), ErrorKind::Unavailable, "{connect}");
+        eventually("the minority is cleaned up", || copies(&quorum.servers()[3..], "k") == 0);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_failed_attempt_cleans_up_and_leaves_the_rivals_keys() {
+    let quorum = Quorum::start(5);
+    let client = connect(&quorum.url()).await;
+    let (theirs, free) = quorum.servers().split_at(3);
+    theirs.iter().for_each(|server| server.run("SET k rival PX 300000"));
+
+    assert_busy(&client, "k").await;
+    eventually("the minority is cleaned up", || copies(free, "k") == 0);
+    assert!(theirs.iter().all(|server| server.get("k").as_deref() == Some("rival")));
+
+    // Two of five stop nobody.
+    let waiter = Waiter::start(&client, "k");
+    theirs[0].run("DEL k");
+    waiter.enters().await.release().await.unwrap();
+    assert_eq!(copies(&theirs[1..], "k"), 2);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_request_that_reaches_a_slow_server_after_the_release_is_cleaned_up() {
+    let quorum = Quorum::start(3);
+    let (proxies, url) = proxied(&quorum);
+    let (client, slow) = (connect(&url).await, &quorum.servers()[0]);
+    let warm_up = take(&client, "warm-up").await;
+    eventually("the slow server is in use", || slow.exists("warm-up"));
+
+    slow.reset_stats();
+    proxies[0].hold(Direction::Requests);
+    take(&client, "k").await.release().await.unwrap();
+    proxies[0].restore();
+    eventually("the late key comes and goes", || slow.calls("set") > 0 && !slow.exists("k"));
+    drop(warm_up);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_majority_that_answers_after_the_lease_does_not_count() {
+    let quorum = Quorum::start(3);
+    let (proxies, url) = proxied(&quorum);
+    let (client, rival) = (connect(&url).await, connect(&quorum.url()).await);
+    take(&client, "warm-up").await.release().await.unwrap();
+
+    proxies.iter().for_each(|proxy| proxy.hold(Direction::Replies));
+    let late = tokio::spawn(async move { client.lock("k").ttl(Duration::from_secs(2)).try_acquire().await });
+    eventually("a majority has granted it", || copies(quorum.servers(), "k") >= 2);
+    let guard = take(&rival, "k").await;
+    proxies.iter().for_each(Proxy::restore);
+
+    let outcome = within_deadline("the late call ends", late).await.unwrap();
+    assert!(!matches!(outcome, Ok(Some(_))), "two holders");
+    guard.release().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_lease_lasts_while_a_majority_renews_it() {
+    let quorum = Quorum::start(5);
+    let (client, servers) = (connect(&quorum.url()).await, quorum.servers());
+    let guard = take_short(&client, "k").await;
+    eventually("every server has the key", || copies(servers, "k") == 5);
+
+    servers[..2].iter().for_each(|server| server.run("DEL k"));
+    await_renewal(&servers[4], "k");
+    await_renewal(&servers[4], "k");
+    assert!(!guard.is_lost());
+    assert_eq!(copies(servers, "k"), 3, "renewal revives no key");
+
+    servers[2].run("DEL k");
+    within_deadline("the holder learns of the loss", guard.lost()).await;
+    assert_eq!(guard.release().await.unwrap_err().kind(), ErrorKind::Lost);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_holder_cut_off_from_the_majority_stops_before_a_rival_enters() {
+    let quorum = Quorum::start(5);
+    let (proxies, url) = proxied(&quorum);
+    let (holder, rival) = (connect(&url).await, connect(&quorum.url()).await);
+    let guard = holder.lock("k").ttl(SHORT / 3).acquire().await.unwrap();
+
+    proxies[..3].iter().for_each(|proxy| proxy.swallow(Direction::Both));
+    let _successor = take(&rival, "k").await;
+    assert!(guard.is_lost());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn fences_rise_from_majority_to_majority_though_one_server_is_far_ahead() {
+    let quorum = Quorum::start(3);
+    let (client, servers) = (connect(&quorum.url()).await, quorum.servers());
+    let fence = async || {
+        let guard = take(&client, "k").await;
+        let fence = guard.fence().await.unwrap();
+        guard.release().await.unwrap();
+        fence
+    };
+    servers[2].stop();
+    let first = fence().await;
+    // As a clock that runs a day fast would leave it.
+    let ahead = first + 86_400_000_000;
+    let [counter] = &servers[0].keys("*")[..] else { panic!("only the counter is left") };
+    servers[0].run(["SET", counter, &ahead.to_string()]);
+    let second = fence().await;
+    assert!(second > ahead);
+
+    servers[0].kill();
+    servers[2].restart();
+    assert!(fence().await > second);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_same_server_twice_is_refused_under_any_name() {
+    let (one, two) = (Server::start(), Server::start());
+    let alias = Proxy::to(&one);
+    alias.set_latency(Duration::from_millis(100));
+    let by_name = format!("redis://localhost:{}", one.port());
+    for again in [one.url(), format!("{}/1", one.url()), by_name, one.unix_url(), alias.url()] {
+        let error = refusal(Client::quorum([one.url(), again, two.url()])).await;
+        assert_error(&error, ErrorKind::Config, "twice");
+    }
+    let url = format!("redis+quorum://{0},{1},{0}", one.addr(), two.addr());
+    assert_error(&refusal(builder(&url)).await, ErrorKind::Config, "twice");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_wrong_password_for_one_slow_server_is_refused() {
+    let (quorum, guarded) = (Quorum::start(2), Server::builder().password("right").start());
+    let link = Proxy::to(&guarded);
+    link.set_latency(Duration::from_millis(100));
+    let urls = quorum.urls().into_iter().chain([link.url().replace("right", "wrong")]);
+    assert_error(&refusal(Client::quorum(urls)).await, ErrorKind::Config, "password");
+}
+
+/// Keeps the warning in docs/deployments.md true.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_server_that_returns_without_its_data_can_give_two_holders() {
+    let quorum = Quorum::start(3);
+    let (client, servers) = (connect(&quorum.url()).await, quorum.servers());
+    servers[2].kill();
+    let stale = take(&client, "k").await;
+    servers[1..].iter().for_each(Server::restart_empty);
+    let fresh = take(&client, "k").await;
+    assert!(!stale.is_lost() && !fresh.is_lost());
+    assert_eq!(stale.fence().await.unwrap_err().kind(), ErrorKind::Lost);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn permits_are_refused() {
+    let quorum = Quorum::start(3);
+    let client = connect(&quorum.url()).await;
+    let error = client.lock("k").permits(2).acquire().await.unwrap_err();
+    assert_error(&error, ErrorKind::Config, "permits");
+}

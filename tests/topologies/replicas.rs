@@ -1,0 +1,134 @@
+//! What replication does not promise, and waiting for replicas.
+
+use std::time::Duration;
+
+use redlock_runtime::{Client, ErrorKind};
+use redlock_testkit::{Cluster, Proxy, Sentinel, Server, eventually, eventually_async, within_deadline};
+
+use crate::common::*;
+
+async fn confirming(url: &str, timeout: Duration) -> Client {
+    let builder = builder(url).replicas(1).replica_timeout(timeout);
+    builder.timeout(Duration::from_secs(3)).connect().await.unwrap()
+}
+
+/// Keeps the warning in docs/deployments.md true.
+#[tokio::test(flavor = "multi_thread")]
+async fn an_unreplicated_failover_gives_two_holders_and_the_fence_tells_them_apart() {
+    let old = Server::start();
+    let (new, address) = (old.start_replica(), Proxy::to(&old));
+    let (first, second) = (connect(&address.url()).await, connect(&address.url()).await);
+    starve(&new);
+    let stale = take(&first, "k").await;
+    let stale_fence = stale.fence().await.unwrap();
+
+    old.kill();
+    new.promote();
+    address.retarget(&new);
+    let fresh = take(&second, "k").await;
+    assert!(!stale.is_lost() && !fresh.is_lost(), "both believe that they hold the lock");
+
+    assert!(fresh.fence().await.unwrap() > stale_fence);
+    let _ = stale.release().await;
+    assert_busy(&first, "k").await;
+    fresh.release().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_confirmed_lock_outlives_its_primary() {
+    let old = Server::start();
+    let (new, address) = (old.start_replica(), Proxy::to(&old));
+    let (holder, rival) = (confirming(&address.url(), LONG).await, connect(&address.url()).await);
+    let guard = take(&holder, "k").await;
+
+    old.kill();
+    new.promote();
+    address.retarget(&new);
+    assert_busy(&rival, "k").await;
+    guard.release().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_shortfall_undoes_the_acquisition() {
+    let primary = Server::start();
+    let replica = primary.start_replica();
+    let client = confirming(&primary.url(), Duration::from_millis(200)).await;
+    starve(&replica);
+
+    let attempt = within_deadline("the call gives up", client.lock("k").try_acquire()).await;
+    assert_error(&attempt.unwrap_err(), ErrorKind::Unavailable, "replica");
+    eventually("the key is gone", || !primary.exists("k"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn waiting_for_a_replica_stalls_no_renewal_or_release() {
+    let primary = Server::start();
+    let replica = primary.start_replica();
+    let client = confirming(&primary.url(), LONG).await;
+    let (renewed, released) = (take_short(&client, "renewed").await, take(&client, "released").await);
+
+    replica.freeze();
+    let pending = Waiter::start(&client, "pending");
+    eventually("the client waits for the replica", || primary.info_number("blocked_clients") > 0);
+    within_deadline("the release is done", released.release()).await.unwrap();
+    await_renewal(&primary, "renewed");
+    assert!(pending.is_waiting());
+
+    replica.thaw();
+    let _guard = pending.enters().await;
+    assert!(replica.exists("pending"));
+    drop(renewed);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_handed_over_lock_waits_for_the_replica_too() {
+    let primary = Server::start();
+    let replica = primary.start_replica();
+    let (holder, rival) = (connect(&primary.url()).await, confirming(&primary.url(), LONG).await);
+    let guard = take(&holder, "k").await;
+    let waiter = Waiter::queue(&rival, "k", 1).await;
+
+    replica.freeze();
+    guard.release().await.unwrap();
+    eventually("the waiter waits for the replica", || primary.info_number("blocked_clients") > 0);
+    assert!(waiter.is_waiting());
+    replica.thaw();
+    let _guard = waiter.enters().await;
+    assert_eq!(replica.get("k"), primary.get("k"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_call_dropped_while_it_waits_for_the_replica_frees_the_key() {
+    let primary = Server::start();
+    let replica = primary.start_replica();
+    let client = confirming(&primary.url(), LONG).await;
+    replica.freeze();
+    tokio::select! {
+        _ = client.lock("k").acquire() => panic!("the call ended without the replica"),
+        () = eventually_async("it waits", async || primary.info_number("blocked_clients") > 0) => {}
+    }
+    eventually("the key is gone", || !primary.exists("k"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn sentinel_waits_for_replicas() {
+    let group = Sentinel::start();
+    let client = confirming(&group.url(), Duration::from_secs(10)).await;
+    assert_locks(&client, &client, "account").await;
+    let guard = take(&client, "k").await;
+    assert!(group.kill_primary().exists("k"));
+    guard.release().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_cluster_waits_for_the_replicas_of_the_keys_own_node() {
+    let cluster = Cluster::start_with(&Server::builder(), 1);
+    let client = confirming(&cluster.url(), Duration::from_secs(3)).await;
+    // These two keys lie on different nodes.
+    starve(cluster.replicas_of(cluster.node_of("a"))[0]);
+
+    assert_locks(&client, &client, "b").await;
+    let error = client.lock("a").try_acquire().await.unwrap_err();
+    assert_error(&error, ErrorKind::Unavailable, "replica");
+    eventually("the key is gone", || !cluster.node_of("a").exists("a"));
+}
