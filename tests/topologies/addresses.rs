@@ -32,14 +32,24 @@ async fn the_valkey_scheme_and_a_host_name_work() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_unix_socket_shares_locks_with_tcp() {
     let server = Server::start();
-    let (unix, tcp) = (connect(&server.unix_url()).await, connect(&server.url()).await);
+    let (unix, tcp) = (
+        connect(&server.unix_url()).await,
+        connect(&server.url()).await,
+    );
     assert_locks(&unix, &tcp, "account").await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_unix_socket_takes_a_user_and_a_database() {
-    let server = Server::builder().password("other").user("app", "a&b c", "~* &* +@all").start();
-    let client = connect(&format!("{}?db=2&user=app&pass=a%26b%20c", server.unix_url())).await;
+    let server = Server::builder()
+        .password("other")
+        .user("app", "a&b c", "~* &* +@all")
+        .start();
+    let client = connect(&format!(
+        "{}?db=2&user=app&pass=a%26b%20c",
+        server.unix_url()
+    ))
+    .await;
     let _guard = take(&client, "k").await;
     server.run("SELECT 2");
     assert!(server.exists("k"));
@@ -60,13 +70,18 @@ async fn percent_encoded_passwords_work_on_every_topology() {
 #[tokio::test(flavor = "multi_thread")]
 async fn acl_users_work_on_every_topology() {
     let rules = "~* &* +@all -@admin -keys";
-    let settings = Server::builder().password("not this one").user("app@shop", ODD_PASSWORD, rules);
+    let settings = Server::builder()
+        .password("not this one")
+        .user("app@shop", ODD_PASSWORD, rules);
     assert_locks_on_every_topology(settings).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn the_builders_credentials_override_the_urls() {
-    let server = Server::builder().password("other").user("app", ODD_PASSWORD, "~* &* +@all").start();
+    let server = Server::builder()
+        .password("other")
+        .user("app", ODD_PASSWORD, "~* &* +@all")
+        .start();
     let url = format!("redis://nobody:wrong@{}", server.addr());
     assert_locks_with(|| builder(&url).username("app").password(ODD_PASSWORD)).await;
 }

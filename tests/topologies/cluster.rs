@@ -29,7 +29,13 @@ async fn one_address_leads_to_every_node() {
         guards.push(take(&client, key).await);
         assert!(node.exists(key));
     }
-    let mut listed: Vec<_> = rival.list().await.unwrap().into_iter().map(|lock| lock.key).collect();
+    let mut listed: Vec<_> = rival
+        .list()
+        .await
+        .unwrap()
+        .into_iter()
+        .map(|lock| lock.key)
+        .collect();
     listed.sort();
     assert_eq!(listed, ["a", "b", "c"]);
 }
@@ -37,8 +43,28 @@ async fn one_address_leads_to_every_node() {
 #[tokio::test(flavor = "multi_thread")]
 async fn any_text_locks_queues_and_stays_distinct() {
     let keys = [
-        "a", "{a}", "{a}b", "b{a}", "{{a}}", "{}", "{}a", "a{}b", "{}{a}", "a}b", "a{b", "}{", "}a{b}", "{", "}", " ",
-        "a b", "a\r\nb", "*", "ключ", "鍵{🔒}", "'; return 1 --",
+        "a",
+        "{a}",
+        "{a}b",
+        "b{a}",
+        "{{a}}",
+        "{}",
+        "{}a",
+        "a{}b",
+        "{}{a}",
+        "a}b",
+        "a{b",
+        "}{",
+        "}a{b}",
+        "{",
+        "}",
+        " ",
+        "a b",
+        "a\r\nb",
+        "*",
+        "ключ",
+        "鍵{🔒}",
+        "'; return 1 --",
     ];
     let cluster = Cluster::start();
     for prefix in ["", "redlock", "{shop}", "odd}"] {
@@ -46,7 +72,14 @@ async fn any_text_locks_queues_and_stays_distinct() {
         let (client, rival) = (connect().await.unwrap(), connect().await.unwrap());
         let mut guards = Vec::new();
         for key in keys {
-            guards.push(client.lock(key).try_acquire().await.unwrap().expect("keys are distinct"));
+            guards.push(
+                client
+                    .lock(key)
+                    .try_acquire()
+                    .await
+                    .unwrap()
+                    .expect("keys are distinct"),
+            );
         }
         for (key, guard) in keys.into_iter().zip(guards) {
             let fence = guard.fence().await.unwrap();
@@ -57,17 +90,22 @@ async fn any_text_locks_queues_and_stays_distinct() {
             guard.release().await.unwrap();
         }
     }
-    for node in cluster.nodes() {
-        let errors: String = node.query("INFO errorstats");
-        assert!(!errors.contains("CROSSSLOT") && !errors.contains("MOVED"), "{errors}");
-    }
+    assert_nothing_was_misrouted(&cluster);
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_prefix_with_half_a_hash_tag_and_a_database_are_refused() {
     let cluster = Cluster::start();
-    assert_error(&refusal(builder(&cluster.url()).prefix("shop{")).await, ErrorKind::Config, "prefix");
-    assert_error(&refusal(builder(&cluster.url()).database(1)).await, ErrorKind::Config, "database");
+    assert_error(
+        &refusal(builder(&cluster.url()).prefix("shop{")).await,
+        ErrorKind::Config,
+        "prefix",
+    );
+    assert_error(
+        &refusal(builder(&cluster.url()).database(1)).await,
+        ErrorKind::Config,
+        "database",
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -81,7 +119,12 @@ async fn the_map_of_a_node_that_is_out_of_touch_yields_to_a_healthy_nodes() {
     let healthy = Proxy::to(&cluster.nodes()[0]);
     healthy.set_latency(Duration::from_millis(20));
 
-    let client = connect(&format!("redis+cluster://{},{}", astray.addr(), healthy.addr())).await;
+    let client = connect(&format!(
+        "redis+cluster://{},{}",
+        astray.addr(),
+        healthy.addr()
+    ))
+    .await;
     assert_eq!(client.list().await.unwrap().len(), 3);
 }
 
@@ -94,7 +137,14 @@ async fn several_keys_lock_together_across_nodes() {
         assert_busy(&rival, key).await;
     }
     guard.release().await.unwrap();
-    assert!(rival.lock_all(ON_EACH_NODE).try_acquire().await.unwrap().is_some());
+    assert!(
+        rival
+            .lock_all(ON_EACH_NODE)
+            .try_acquire()
+            .await
+            .unwrap()
+            .is_some()
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -148,10 +198,18 @@ async fn calls_made_in_a_half_moved_slot_end_well_once_it_has_moved() {
     let migration = cluster.begin_migration(cluster.slot_of("k"), to);
 
     // A new key belongs on the new node at once, and the held one must not be taken there.
-    let fresh = rival.lock("{k}fresh").try_acquire().await.unwrap().expect("it is free");
+    let fresh = rival
+        .lock("{k}fresh")
+        .try_acquire()
+        .await
+        .unwrap()
+        .expect("it is free");
     let waiter = Waiter::start(&rival, "{k}held");
     eventually("a request finds its keys apart", || {
-        cluster.nodes().iter().any(|node| node.query::<String>("INFO errorstats").contains("TRYAGAIN"))
+        cluster
+            .nodes()
+            .iter()
+            .any(|node| node.query::<String>("INFO errorstats").contains("TRYAGAIN"))
     });
     assert!(waiter.is_waiting());
     let releases = tokio::spawn(try_join_all([guard.release(), fresh.release()]));
@@ -164,10 +222,14 @@ async fn calls_made_in_a_half_moved_slot_end_well_once_it_has_moved() {
 #[tokio::test(flavor = "multi_thread")]
 async fn no_update_is_lost_while_the_slot_keeps_moving() {
     let cluster = Cluster::start();
-    let (account, stop) = (Arc::new(Account::default()), Arc::new(AtomicBool::new(false)));
+    let (account, stop) = (
+        Arc::new(Account::default()),
+        Arc::new(AtomicBool::new(false)),
+    );
     let mut workers = Vec::new();
     for _ in 0..3 {
-        let (client, account, stop) = (connect(&cluster.url()).await, account.clone(), stop.clone());
+        let (client, account, stop) =
+            (connect(&cluster.url()).await, account.clone(), stop.clone());
         workers.push(tokio::spawn(async move {
             let mut deposits = 0;
             while !stop.load(SeqCst) {
@@ -183,7 +245,9 @@ async fn no_update_is_lost_while_the_slot_keeps_moving() {
         eventually("deposits go on", || account.balance() > before + 10);
     }
     stop.store(true, SeqCst);
-    let deposits = within_deadline("the workers stop", try_join_all(workers)).await.unwrap();
+    let deposits = within_deadline("the workers stop", try_join_all(workers))
+        .await
+        .unwrap();
     assert_eq!(account.balance(), deposits.into_iter().sum::<u64>());
 }
 
@@ -229,8 +293,15 @@ async fn a_lock_that_the_new_primary_lacks_is_reported_lost_and_its_waiter_enter
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_frozen_primary_is_left_once_the_cluster_has_replaced_it() {
-    let cluster = Cluster::start_with(&Server::builder().args(["--cluster-node-timeout", "3000"]), 1);
-    let client = builder(&cluster.url()).timeout(Duration::from_secs(3)).connect().await.unwrap();
+    let cluster = Cluster::start_with(
+        &Server::builder().args(["--cluster-node-timeout", "3000"]),
+        1,
+    );
+    let client = builder(&cluster.url())
+        .timeout(Duration::from_secs(3))
+        .connect()
+        .await
+        .unwrap();
     let guard = take(&client, "a").await;
     let waiter = Waiter::queue(&client, "a", 1).await;
     let old = cluster.node_of("a");
@@ -252,14 +323,24 @@ async fn one_stalled_node_holds_up_no_other_nodes_locks() {
         let client = patient().await.unwrap();
         let (stuck, healthy) = (ON_EACH_NODE[stalled], ON_EACH_NODE[(stalled + 1) % 3]);
         // Its renewal falls due first, and hangs.
-        let doomed = client.lock(&format!("{{{stuck}}}held")).ttl(SHORT / 3).acquire().await.unwrap();
+        let doomed = client
+            .lock(&format!("{{{stuck}}}held"))
+            .ttl(SHORT / 3)
+            .acquire()
+            .await
+            .unwrap();
         let renewed = take_short(&client, &format!("{{{healthy}}}held")).await;
 
         node.freeze();
         let hanging = Waiter::start(&client, stuck);
-        let newcomer: Client = within_deadline("a new client connects", patient()).await.unwrap();
+        let newcomer: Client = within_deadline("a new client connects", patient())
+            .await
+            .unwrap();
         assert_locks(&client, &newcomer, healthy).await;
-        await_renewal(&cluster.nodes()[(stalled + 1) % 3], &format!("{{{healthy}}}held"));
+        await_renewal(
+            &cluster.nodes()[(stalled + 1) % 3],
+            &format!("{{{healthy}}}held"),
+        );
         renewed.release().await.unwrap();
 
         assert!(hanging.is_waiting());
@@ -274,9 +355,16 @@ async fn hand_overs_are_not_broadcast_where_sharded_pub_sub_exists() {
     let cluster = Cluster::start();
     let (holder, rival) = (connect(&cluster.url()).await, connect(&cluster.url()).await);
     let sharded = cluster.nodes()[0].version() >= (7, 0);
-    let (channels, publish) = if sharded { ("PUBSUB SHARDCHANNELS", "spublish") } else { ("PUBSUB CHANNELS", "publish") };
+    let (channels, publish) = if sharded {
+        ("PUBSUB SHARDCHANNELS", "spublish")
+    } else {
+        ("PUBSUB CHANNELS", "publish")
+    };
     let listening = |node: &Server| !node.query::<Vec<String>>(channels).is_empty();
-    let broadcasts = |node: &Server| node.query::<InfoDict>("CLUSTER INFO").get::<u64>("cluster_stats_messages_publish_sent");
+    let broadcasts = |node: &Server| {
+        node.query::<InfoDict>("CLUSTER INFO")
+            .get::<u64>("cluster_stats_messages_publish_sent")
+    };
 
     // The second round shows that the subscription follows the slot.
     for _ in 0..2 {
@@ -285,11 +373,42 @@ async fn hand_overs_are_not_broadcast_where_sharded_pub_sub_exists() {
         let before = broadcasts(node);
         let guard = take(&holder, "k").await;
         let waiter = Waiter::queue(&rival, "k", 1).await;
-        eventually("the waiter listens", || listening(node) || !sharded && cluster.nodes().iter().any(listening));
+        eventually("the waiter listens", || {
+            listening(node) || !sharded && cluster.nodes().iter().any(listening)
+        });
         guard.release().await.unwrap();
         waiter.enters().await.release().await.unwrap();
         assert!(node.calls(publish) > 0);
         assert_eq!(broadcasts(node) == before, sharded);
         cluster.migrate(cluster.slot_of("k"), cluster.other_than_node_of("k"));
+    }
+}
+
+/// The servers are the judge here: a helper key in another slot is refused, and a wrong node redirects.
+#[tokio::test(flavor = "multi_thread")]
+async fn random_keys_reach_their_own_node_with_their_helpers() {
+    let cluster = Cluster::start();
+    let client = connect(&cluster.url()).await;
+    let mut random = fastrand::Rng::with_seed(16384);
+    for _ in 0..300 {
+        let length = random.usize(1..8);
+        let key: String = (0..length)
+            .filter_map(|_| random.choice(['{', '}', '{', '}', 'a', 'b', ' ', 'é', '鍵']))
+            .collect();
+        let guard = take(&client, &key).await;
+        assert!(cluster.node_of(&key).exists(&key), "{key:?}");
+        guard.fence().await.unwrap();
+        guard.release().await.unwrap();
+    }
+    assert_nothing_was_misrouted(&cluster);
+}
+
+fn assert_nothing_was_misrouted(cluster: &Cluster) {
+    for node in cluster.nodes() {
+        let errors: String = node.query("INFO errorstats");
+        assert!(
+            !errors.contains("CROSSSLOT") && !errors.contains("MOVED"),
+            "{errors}"
+        );
     }
 }

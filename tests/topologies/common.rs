@@ -14,11 +14,16 @@ pub const SHORT: Duration = Duration::from_secs(9);
 
 /// A client whose locks never expire within a test, and whose lock keys are the bare keys.
 pub fn builder(url: &str) -> ClientBuilder {
-    Client::builder(url).prefix("").ttl(LONG).timeout(Duration::from_secs(15))
+    Client::builder(url)
+        .prefix("")
+        .ttl(LONG)
+        .timeout(Duration::from_secs(15))
 }
 
 pub async fn connect(url: &str) -> Client {
-    within_deadline("the client connects", builder(url).connect()).await.unwrap()
+    within_deadline("the client connects", builder(url).connect())
+        .await
+        .unwrap()
 }
 
 pub async fn refusal(builder: ClientBuilder) -> LockError {
@@ -27,12 +32,16 @@ pub async fn refusal(builder: ClientBuilder) -> LockError {
 }
 
 pub async fn take(client: &Client, key: &str) -> Guard {
-    within_deadline("the lock is granted", client.lock(key).acquire()).await.unwrap()
+    within_deadline("the lock is granted", client.lock(key).acquire())
+        .await
+        .unwrap()
 }
 
 pub async fn take_short(client: &Client, key: &str) -> Guard {
     let acquire = client.lock(key).ttl(SHORT).acquire();
-    within_deadline("the lock is granted", acquire).await.unwrap()
+    within_deadline("the lock is granted", acquire)
+        .await
+        .unwrap()
 }
 
 pub async fn assert_busy(client: &Client, key: &str) {
@@ -44,7 +53,10 @@ pub async fn assert_busy(client: &Client, key: &str) {
 pub fn assert_error(error: &LockError, kind: ErrorKind, mention: &str) {
     assert_eq!(error.kind(), kind, "{error}");
     let text = error.to_string();
-    assert!(text.to_lowercase().contains(&mention.to_lowercase()), "no {mention:?} in: {text}");
+    assert!(
+        text.to_lowercase().contains(&mention.to_lowercase()),
+        "no {mention:?} in: {text}"
+    );
 }
 
 /// Blocks until the key's time to live has gone up on this server.
@@ -64,7 +76,9 @@ pub struct Waiter(JoinHandle<Result<Guard, LockError>>);
 impl Waiter {
     pub fn start(client: &Client, key: &str) -> Self {
         let (client, key) = (client.clone(), key.to_owned());
-        Self(tokio::spawn(async move { client.lock(&key).acquire().await }))
+        Self(tokio::spawn(
+            async move { client.lock(&key).acquire().await },
+        ))
     }
 
     /// Returns once the new waiter is the `place`-th in the queue.
@@ -82,7 +96,10 @@ impl Waiter {
     }
 
     pub async fn enters(self) -> Guard {
-        within_deadline("the waiter enters", self.0).await.unwrap().unwrap()
+        within_deadline("the waiter enters", self.0)
+            .await
+            .unwrap()
+            .unwrap()
     }
 }
 
@@ -98,7 +115,10 @@ impl Account {
     pub async fn deposit(&self, client: &Client, key: &str) -> Result<(), LockError> {
         let balance = self.balance.load(SeqCst);
         let fence = lease.fence().await?;
-        assert!(fence > self.fence.swap(fence, SeqCst), "the fence did not rise");
+        assert!(
+            fence > self.fence.swap(fence, SeqCst),
+            "the fence did not rise"
+        );
         self.balance.store(balance + 1, SeqCst);
         Ok(())
     }
@@ -111,8 +131,12 @@ impl Account {
 /// The same annotated function on any topology: two clients exclude and wake each other.
 pub async fn assert_locks(first: &Client, second: &Client, key: &str) {
     let account = Account::default();
-    let deposits = (0..4).flat_map(|_| [first, second]).map(|client| account.deposit(client, key));
-    within_deadline("every deposit is made", try_join_all(deposits)).await.unwrap();
+    let deposits = (0..4)
+        .flat_map(|_| [first, second])
+        .map(|client| account.deposit(client, key));
+    within_deadline("every deposit is made", try_join_all(deposits))
+        .await
+        .unwrap();
     assert_eq!(account.balance(), 8);
 
     let guard = take(first, key).await;
@@ -121,7 +145,10 @@ pub async fn assert_locks(first: &Client, second: &Client, key: &str) {
 }
 
 pub async fn assert_locks_with(builder: impl Fn() -> ClientBuilder) {
-    let (first, second) = (builder().connect().await.unwrap(), builder().connect().await.unwrap());
+    let (first, second) = (
+        builder().connect().await.unwrap(),
+        builder().connect().await.unwrap(),
+    );
     assert_locks(&first, &second, "account").await;
 }
 

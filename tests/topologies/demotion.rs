@@ -23,7 +23,12 @@ async fn the_client_leaves_a_demoted_primary_whose_sockets_stay_open() {
     take(&client, "k").await.release().await.unwrap();
 
     switch(&address, &old, &new);
-    let _guard = client.lock("k").try_acquire().await.unwrap().expect("the key is free");
+    let _guard = client
+        .lock("k")
+        .try_acquire()
+        .await
+        .unwrap()
+        .expect("the key is free");
     assert!(new.exists("k"));
 }
 
@@ -32,7 +37,10 @@ async fn holders_and_waiters_move_from_a_demoted_primary() {
     let old = Server::start();
     let (new, address) = (old.start_replica(), Proxy::to(&old));
     let (holder, rival) = (connect(&address.url()).await, connect(&address.url()).await);
-    let (renewed, contended) = (take_short(&holder, "renewed").await, take(&holder, "contended").await);
+    let (renewed, contended) = (
+        take_short(&holder, "renewed").await,
+        take(&holder, "contended").await,
+    );
     let waiter = Waiter::queue(&rival, "contended", 1).await;
 
     switch(&address, &old, &new);
@@ -46,7 +54,11 @@ async fn holders_and_waiters_move_from_a_demoted_primary() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_primary_that_stays_demoted_is_unavailable() {
     let (old, new) = (Server::start(), Server::start());
-    let client = builder(&old.url()).timeout(Duration::from_secs(3)).connect().await.unwrap();
+    let client = builder(&old.url())
+        .timeout(Duration::from_secs(3))
+        .connect()
+        .await
+        .unwrap();
     old.follow(&new);
     let attempt = within_deadline("the call gives up", client.lock("k").try_acquire()).await;
     assert_error(&attempt.unwrap_err(), ErrorKind::Unavailable, "replica");

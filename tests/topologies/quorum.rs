@@ -13,7 +13,10 @@ fn copies(servers: &[Server], key: &str) -> usize {
 
 fn proxied(quorum: &Quorum) -> (Vec<Proxy>, String) {
     let proxies: Vec<_> = quorum.servers().iter().map(Proxy::to).collect();
-    let hosts: Vec<_> = proxies.iter().map(|proxy| proxy.addr().to_string()).collect();
+    let hosts: Vec<_> = proxies
+        .iter()
+        .map(|proxy| proxy.addr().to_string())
+        .collect();
     (proxies, format!("redis+quorum://{}", hosts.join(",")))
 }
 
@@ -23,15 +26,27 @@ async fn a_lock_is_written_to_every_server_and_removed_from_all() {
     assert_locks_at(&quorum.url()).await;
     let client = connect(&quorum.url()).await;
     let guard = take(&client, "k").await;
-    eventually("every server has the key", || copies(quorum.servers(), "k") == 5);
+    eventually("every server has the key", || {
+        copies(quorum.servers(), "k") == 5
+    });
     guard.release().await.unwrap();
-    eventually("no server has a lock", || copies(quorum.servers(), "k") + copies(quorum.servers(), "account") == 0);
+    eventually("no server has a lock", || {
+        copies(quorum.servers(), "k") + copies(quorum.servers(), "account") == 0
+    });
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn servers_may_differ_in_password_and_kind_of_address() {
-    let servers = [Server::builder().password("one").start(), Server::builder().password("two").start(), Server::start()];
-    let urls = [servers[0].url(), format!("{}/2", servers[1].url()), servers[2].unix_url()];
+    let servers = [
+        Server::builder().password("one").start(),
+        Server::builder().password("two").start(),
+        Server::start(),
+    ];
+    let urls = [
+        servers[0].url(),
+        format!("{}/2", servers[1].url()),
+        servers[2].unix_url(),
+    ];
     assert_locks_with(|| Client::quorum(urls.clone())).await;
 }
 
@@ -50,7 +65,9 @@ async fn survives_two(fault: fn(&Server)) {
     let patient = || builder(&quorum.url()).timeout(LONG).connect();
     let before = patient().await.unwrap();
     let held = take_short(&before, "held").await;
-    eventually("every server has the key", || copies(quorum.servers(), "held") == 5);
+    eventually("every server has the key", || {
+        copies(quorum.servers(), "held") == 5
+    });
 
     quorum.servers()[..2].iter().for_each(fault);
     within_deadline("the calls are done", async {
@@ -67,7 +84,10 @@ async fn survives_two(fault: fn(&Server)) {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn three_dead_or_frozen_servers_of_five_are_unavailable() {
-    for (fault, cause) in [(Server::kill as fn(&Server), "3 of 5"), (Server::freeze, "did not answer")] {
+    for (fault, cause) in [
+        (Server::kill as fn(&Server), "3 of 5"),
+        (Server::freeze, "did not answer"),
+    ] {
         let quorum = Quorum::start(5);
         let hasty = || builder(&quorum.url()).timeout(Duration::from_secs(3));
         let client = hasty().connect().await.unwrap();
@@ -77,7 +97,9 @@ async fn three_dead_or_frozen_servers_of_five_are_unavailable() {
         let (attempt, connect) = tokio::join!(attempt, refusal(hasty()));
         assert_error(&attempt.unwrap_err(), ErrorKind::Unavailable, cause);
         assert_eq!(connect.kind(), ErrorKind::Unavailable, "{connect}");
-        eventually("the minority is cleaned up", || copies(&quorum.servers()[3..], "k") == 0);
+        eventually("the minority is cleaned up", || {
+            copies(&quorum.servers()[3..], "k") == 0
+        });
     }
 }
 
@@ -86,11 +108,17 @@ async fn a_failed_attempt_cleans_up_and_leaves_the_rivals_keys() {
     let quorum = Quorum::start(5);
     let client = connect(&quorum.url()).await;
     let (theirs, free) = quorum.servers().split_at(3);
-    theirs.iter().for_each(|server| server.run("SET k rival PX 300000"));
+    theirs
+        .iter()
+        .for_each(|server| server.run("SET k rival PX 300000"));
 
     assert_busy(&client, "k").await;
     eventually("the minority is cleaned up", || copies(free, "k") == 0);
-    assert!(theirs.iter().all(|server| server.get("k").as_deref() == Some("rival")));
+    assert!(
+        theirs
+            .iter()
+            .all(|server| server.get("k").as_deref() == Some("rival"))
+    );
 
     // Two of five stop nobody.
     let waiter = Waiter::start(&client, "k");
@@ -111,7 +139,9 @@ async fn a_request_that_reaches_a_slow_server_after_the_release_is_cleaned_up() 
     proxies[0].hold(Direction::Requests);
     take(&client, "k").await.release().await.unwrap();
     proxies[0].restore();
-    eventually("the late key comes and goes", || slow.calls("set") > 0 && !slow.exists("k"));
+    eventually("the late key comes and goes", || {
+        slow.calls("set") > 0 && !slow.exists("k")
+    });
     drop(warm_up);
 }
 
@@ -122,9 +152,19 @@ async fn a_majority_that_answers_after_the_lease_does_not_count() {
     let (client, rival) = (connect(&url).await, connect(&quorum.url()).await);
     take(&client, "warm-up").await.release().await.unwrap();
 
-    proxies.iter().for_each(|proxy| proxy.hold(Direction::Replies));
-    let late = tokio::spawn(async move { client.lock("k").ttl(Duration::from_secs(2)).try_acquire().await });
-    eventually("a majority has granted it", || copies(quorum.servers(), "k") >= 2);
+    proxies
+        .iter()
+        .for_each(|proxy| proxy.hold(Direction::Replies));
+    let late = tokio::spawn(async move {
+        client
+            .lock("k")
+            .ttl(Duration::from_secs(2))
+            .try_acquire()
+            .await
+    });
+    eventually("a majority has granted it", || {
+        copies(quorum.servers(), "k") >= 2
+    });
     let guard = take(&rival, "k").await;
     proxies.iter().for_each(Proxy::restore);
 
@@ -158,7 +198,9 @@ async fn a_holder_cut_off_from_the_majority_stops_before_a_rival_enters() {
     let (holder, rival) = (connect(&url).await, connect(&quorum.url()).await);
     let guard = holder.lock("k").ttl(SHORT / 3).acquire().await.unwrap();
 
-    proxies[..3].iter().for_each(|proxy| proxy.swallow(Direction::Both));
+    proxies[..3]
+        .iter()
+        .for_each(|proxy| proxy.swallow(Direction::Both));
     let _successor = take(&rival, "k").await;
     assert!(guard.is_lost());
 }
@@ -177,7 +219,9 @@ async fn fences_rise_from_majority_to_majority_though_one_server_is_far_ahead() 
     let first = fence().await;
     // As a clock that runs a day fast would leave it.
     let ahead = first + 86_400_000_000;
-    let [counter] = &servers[0].keys("*")[..] else { panic!("only the counter is left") };
+    let [counter] = &servers[0].keys("*")[..] else {
+        panic!("only the counter is left")
+    };
     servers[0].run(["SET", counter, &ahead.to_string()]);
     let second = fence().await;
     assert!(second > ahead);
@@ -193,7 +237,13 @@ async fn the_same_server_twice_is_refused_under_any_name() {
     let alias = Proxy::to(&one);
     alias.set_latency(Duration::from_millis(100));
     let by_name = format!("redis://localhost:{}", one.port());
-    for again in [one.url(), format!("{}/1", one.url()), by_name, one.unix_url(), alias.url()] {
+    for again in [
+        one.url(),
+        format!("{}/1", one.url()),
+        by_name,
+        one.unix_url(),
+        alias.url(),
+    ] {
         let error = refusal(Client::quorum([one.url(), again, two.url()])).await;
         assert_error(&error, ErrorKind::Config, "twice");
     }
@@ -203,11 +253,21 @@ async fn the_same_server_twice_is_refused_under_any_name() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_wrong_password_for_one_slow_server_is_refused() {
-    let (quorum, guarded) = (Quorum::start(2), Server::builder().password("right").start());
+    let (quorum, guarded) = (
+        Quorum::start(2),
+        Server::builder().password("right").start(),
+    );
     let link = Proxy::to(&guarded);
     link.set_latency(Duration::from_millis(100));
-    let urls = quorum.urls().into_iter().chain([link.url().replace("right", "wrong")]);
-    assert_error(&refusal(Client::quorum(urls)).await, ErrorKind::Config, "password");
+    let urls = quorum
+        .urls()
+        .into_iter()
+        .chain([link.url().replace("right", "wrong")]);
+    assert_error(
+        &refusal(Client::quorum(urls)).await,
+        ErrorKind::Config,
+        "password",
+    );
 }
 
 /// Keeps the warning in docs/deployments.md true.

@@ -3,13 +3,17 @@
 use std::time::Duration;
 
 use redlock_runtime::{Client, ErrorKind};
-use redlock_testkit::{Cluster, Proxy, Sentinel, Server, eventually, eventually_async, within_deadline};
+use redlock_testkit::{
+    Cluster, Proxy, Sentinel, Server, eventually, eventually_async, within_deadline,
+};
 
 use crate::common::*;
 
 async fn confirming(url: &str, timeout: Duration) -> Client {
     let builder = builder(url).replicas(1).replica_timeout(timeout);
-    builder.timeout(Duration::from_secs(3)).connect().await.unwrap()
+    // The wait for replicas is cut to half of this.
+    let builder = builder.timeout((timeout * 2).max(Duration::from_secs(3)));
+    builder.connect().await.unwrap()
 }
 
 /// Keeps the warning in docs/deployments.md true.
@@ -26,7 +30,10 @@ async fn an_unreplicated_failover_gives_two_holders_and_the_fence_tells_them_apa
     new.promote();
     address.retarget(&new);
     let fresh = take(&second, "k").await;
-    assert!(!stale.is_lost() && !fresh.is_lost(), "both believe that they hold the lock");
+    assert!(
+        !stale.is_lost() && !fresh.is_lost(),
+        "both believe that they hold the lock"
+    );
 
     assert!(fresh.fence().await.unwrap() > stale_fence);
     let _ = stale.release().await;
@@ -38,7 +45,10 @@ async fn an_unreplicated_failover_gives_two_holders_and_the_fence_tells_them_apa
 async fn a_confirmed_lock_outlives_its_primary() {
     let old = Server::start();
     let (new, address) = (old.start_replica(), Proxy::to(&old));
-    let (holder, rival) = (confirming(&address.url(), LONG).await, connect(&address.url()).await);
+    let (holder, rival) = (
+        confirming(&address.url(), LONG).await,
+        connect(&address.url()).await,
+    );
     let guard = take(&holder, "k").await;
 
     old.kill();
@@ -65,12 +75,19 @@ async fn waiting_for_a_replica_stalls_no_renewal_or_release() {
     let primary = Server::start();
     let replica = primary.start_replica();
     let client = confirming(&primary.url(), LONG).await;
-    let (renewed, released) = (take_short(&client, "renewed").await, take(&client, "released").await);
+    let (renewed, released) = (
+        take_short(&client, "renewed").await,
+        take(&client, "released").await,
+    );
 
     replica.freeze();
     let pending = Waiter::start(&client, "pending");
-    eventually("the client waits for the replica", || primary.info_number("blocked_clients") > 0);
-    within_deadline("the release is done", released.release()).await.unwrap();
+    eventually("the client waits for the replica", || {
+        primary.info_number("blocked_clients") > 0
+    });
+    within_deadline("the release is done", released.release())
+        .await
+        .unwrap();
     await_renewal(&primary, "renewed");
     assert!(pending.is_waiting());
 
@@ -84,13 +101,18 @@ async fn waiting_for_a_replica_stalls_no_renewal_or_release() {
 async fn a_handed_over_lock_waits_for_the_replica_too() {
     let primary = Server::start();
     let replica = primary.start_replica();
-    let (holder, rival) = (connect(&primary.url()).await, confirming(&primary.url(), LONG).await);
+    let (holder, rival) = (
+        connect(&primary.url()).await,
+        confirming(&primary.url(), LONG).await,
+    );
     let guard = take(&holder, "k").await;
     let waiter = Waiter::queue(&rival, "k", 1).await;
 
     replica.freeze();
     guard.release().await.unwrap();
-    eventually("the waiter waits for the replica", || primary.info_number("blocked_clients") > 0);
+    eventually("the waiter waits for the replica", || {
+        primary.info_number("blocked_clients") > 0
+    });
     assert!(waiter.is_waiting());
     replica.thaw();
     let _guard = waiter.enters().await;

@@ -39,7 +39,9 @@ async fn the_client_follows_a_failover_while_the_old_primary_still_takes_writes(
     old.run("SET still writable");
     assert_locks(&client, &connect(&new.url()).await, "account").await;
     eventually("the client has left the old primary", || {
-        old.clients().iter().all(|client| client.contains("user=sentinel"))
+        old.clients()
+            .iter()
+            .all(|client| client.contains("user=sentinel"))
     });
 }
 
@@ -104,7 +106,9 @@ async fn outlive(fault: fn(&Server)) {
     let new = group.successor_of(old);
     let _other = newcomer.enters().await;
     assert!(new.exists("other") && waiter.is_waiting());
-    within_deadline("the release is done", guard.release()).await.unwrap();
+    within_deadline("the release is done", guard.release())
+        .await
+        .unwrap();
     assert!(waiter.enters().await.fence().await.unwrap() > fence);
 }
 
@@ -131,7 +135,10 @@ async fn a_failover_is_followed_after_sentinels_died_or_dropped_their_subscriber
 #[tokio::test(flavor = "multi_thread")]
 async fn a_sentinel_that_missed_the_failover_does_not_lead_back_to_the_old_primary() {
     // Two groups under one name are the two sides of a partition; one has since failed over.
-    let (stale, current) = (Sentinel::start_with(&Server::builder(), 0), Sentinel::start());
+    let (stale, current) = (
+        Sentinel::start_with(&Server::builder(), 0),
+        Sentinel::start(),
+    );
     let (new, link) = (current.failover(), Proxy::to(&stale.sentinels()[0]));
     let client = connect(&current.url().replace("//", &format!("//{},", link.addr()))).await;
     await_move(&client, new).await;
@@ -149,10 +156,18 @@ async fn a_sentinel_that_missed_the_failover_does_not_lead_back_to_the_old_prima
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_rebuilt_group_is_followed_though_its_epochs_begin_again() {
-    let (former, rebuilt) = (Sentinel::start(), Sentinel::start_with(&Server::builder(), 0));
+    let (former, rebuilt) = (
+        Sentinel::start(),
+        Sentinel::start_with(&Server::builder(), 0),
+    );
     let primary = former.failover();
     let address = Proxy::to(&former.sentinels()[0]);
-    let client = connect(&format!("redis+sentinel://{}/{}", address.addr(), Sentinel::SERVICE)).await;
+    let client = connect(&format!(
+        "redis+sentinel://{}/{}",
+        address.addr(),
+        Sentinel::SERVICE
+    ))
+    .await;
     await_move(&client, primary).await;
 
     address.retarget(&rebuilt.sentinels()[0]);
@@ -174,14 +189,26 @@ async fn locking_goes_on_while_every_sentinel_is_down() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn sentinels_have_credentials_of_their_own() {
-    let group = Sentinel::start_customized(&Server::builder().password("for data"), 0, |sentinel| {
-        sentinel.password("for sentinels").user("watcher", "for one user", "&* +@all")
-    });
+    let group =
+        Sentinel::start_customized(&Server::builder().password("for data"), 0, |sentinel| {
+            sentinel
+                .password("for sentinels")
+                .user("watcher", "for one user", "&* +@all")
+        });
     let url = group.url();
     assert_locks_with(|| builder(&url).sentinel_password("for sentinels")).await;
-    assert_locks_with(|| builder(&url).sentinel_username("watcher").sentinel_password("for one user")).await;
+    assert_locks_with(|| {
+        builder(&url)
+            .sentinel_username("watcher")
+            .sentinel_password("for one user")
+    })
+    .await;
     for builder in [builder(&url), builder(&url).sentinel_password("for data")] {
-        assert_error(&refusal(builder).await, ErrorKind::Config, "sentinel_password");
+        assert_error(
+            &refusal(builder).await,
+            ErrorKind::Config,
+            "sentinel_password",
+        );
     }
 }
 
@@ -195,7 +222,11 @@ async fn an_unknown_service_is_refused_by_name() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_dropped_client_leaves_the_sentinels() {
     let group = Sentinel::start_with(&Server::builder(), 0);
-    let client = builder(&group.url()).client_name("leaver").connect().await.unwrap();
+    let client = builder(&group.url())
+        .client_name("leaver")
+        .connect()
+        .await
+        .unwrap();
     let connected = || {
         let mut clients = group.sentinels().iter().flat_map(Server::clients);
         clients.any(|client| !client.contains("name=sentinel-"))

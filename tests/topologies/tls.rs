@@ -12,14 +12,21 @@ fn trusting(url: &str, certificates: &Certificates) -> ClientBuilder {
 }
 
 fn certified(url: &str, certificates: &Certificates) -> ClientBuilder {
-    let Certificates { client_cert, client_key, .. } = certificates;
+    let Certificates {
+        client_cert,
+        client_key,
+        ..
+    } = certificates;
     trusting(url, certificates).tls_client_pem(client_cert.as_bytes(), client_key.as_bytes())
 }
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_private_authority_is_trusted_by_address_and_by_name() {
     let certificates = Certificates::generate();
-    let server = Server::builder().tls(&certificates).password("secret").start();
+    let server = Server::builder()
+        .tls(&certificates)
+        .password("secret")
+        .start();
     for url in [server.url(), server.url().replace("127.0.0.1", "localhost")] {
         assert_locks_with(|| trusting(&url, &certificates)).await;
     }
@@ -29,7 +36,10 @@ async fn a_private_authority_is_trusted_by_address_and_by_name() {
 async fn a_held_lock_is_renewed_over_a_new_tls_connection() {
     let certificates = Certificates::generate();
     let server = Server::builder().mutual_tls(&certificates).start();
-    let client = certified(&server.url(), &certificates).connect().await.unwrap();
+    let client = certified(&server.url(), &certificates)
+        .connect()
+        .await
+        .unwrap();
     let guard = take_short(&client, "k").await;
     server.run("CLIENT KILL TYPE normal");
     await_renewal(&server, "k");
@@ -39,7 +49,10 @@ async fn a_held_lock_is_renewed_over_a_new_tls_connection() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_server_of_an_unknown_authority_is_refused() {
     let server = Server::builder().tls(&Certificates::generate()).start();
-    for builder in [builder(&server.url()), trusting(&server.url(), &Certificates::generate())] {
+    for builder in [
+        builder(&server.url()),
+        trusting(&server.url(), &Certificates::generate()),
+    ] {
         assert_error(&refusal(builder).await, ErrorKind::Config, "tls_ca_pem");
     }
 }
@@ -72,8 +85,13 @@ async fn unusable_pem_is_refused_and_a_key_is_never_shown() {
 
     let secret = other.client_key.lines().nth(1).unwrap();
     let key = &other.client_key;
-    for (cert, key) in [(&ours.client_cert, key), (key, key), (&ours.client_cert, &ours.ca)] {
-        let builder = trusting(&server.url(), &ours).tls_client_pem(cert.as_bytes(), key.as_bytes());
+    for (cert, key) in [
+        (&ours.client_cert, key),
+        (key, key),
+        (&ours.client_cert, &ours.ca),
+    ] {
+        let builder =
+            trusting(&server.url(), &ours).tls_client_pem(cert.as_bytes(), key.as_bytes());
         let shown = format!("{builder:?}");
         let error = refusal(builder).await;
         assert_error(&error, ErrorKind::Config, "tls_client_pem");
@@ -91,13 +109,19 @@ async fn tls_settings_with_a_plain_url_are_refused_rather_than_ignored() {
 #[tokio::test(flavor = "multi_thread")]
 async fn tls_on_one_side_only_fails_on_time() {
     let certificates = Certificates::generate();
-    let (plain, secure) = (Server::start(), Server::builder().tls(&certificates).start());
+    let (plain, secure) = (
+        Server::start(),
+        Server::builder().tls(&certificates).start(),
+    );
     for builder in [
         trusting(&format!("rediss://{}", plain.addr()), &certificates),
         builder(&format!("redis://{}", secure.addr())),
     ] {
         let error = refusal(builder.timeout(Duration::from_secs(1))).await;
-        assert!(matches!(error.kind(), ErrorKind::Config | ErrorKind::Unavailable), "{error}");
+        assert!(
+            matches!(error.kind(), ErrorKind::Config | ErrorKind::Unavailable),
+            "{error}"
+        );
     }
 }
 
@@ -112,7 +136,10 @@ async fn a_quorum_works_over_mutual_tls() {
 async fn sentinel_fails_over_on_mutual_tls() {
     let certificates = Certificates::generate();
     let group = Sentinel::start_with(&Server::builder().mutual_tls(&certificates), 1);
-    let client = certified(&group.url(), &certificates).connect().await.unwrap();
+    let client = certified(&group.url(), &certificates)
+        .connect()
+        .await
+        .unwrap();
     assert_locks(&client, &client, "account").await;
     let new = group.failover();
     let _guard = take(&client, "k").await;
@@ -123,7 +150,10 @@ async fn sentinel_fails_over_on_mutual_tls() {
 async fn a_cluster_redirects_on_mutual_tls() {
     let certificates = Certificates::generate();
     let cluster = Cluster::start_with(&Server::builder().mutual_tls(&certificates), 0);
-    let client = certified(&cluster.url(), &certificates).connect().await.unwrap();
+    let client = certified(&cluster.url(), &certificates)
+        .connect()
+        .await
+        .unwrap();
     assert_locks(&client, &client, "k").await;
     cluster.migrate(cluster.slot_of("k"), cluster.other_than_node_of("k"));
     assert_locks(&client, &client, "k").await;

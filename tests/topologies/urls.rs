@@ -55,7 +55,11 @@ async fn a_malformed_url_names_the_part_and_hides_the_password() {
         assert_error(&error, ErrorKind::Config, part);
         assert_hides(&error, "s3cret");
     }
-    assert_eq!(server.info_number("total_connections_received"), 1, "only the kit connects");
+    assert_eq!(
+        server.info_number("total_connections_received"),
+        1,
+        "only the kit connects"
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -76,7 +80,9 @@ async fn no_topology_shows_a_right_or_a_wrong_password() {
         let error = refusal(builder(&url.replace(":hunter2right@", ""))).await;
         assert_error(&error, ErrorKind::Config, "password");
 
-        let builder = builder(&url).password("hunter2right").timeout(Duration::from_secs(3));
+        let builder = builder(&url)
+            .password("hunter2right")
+            .timeout(Duration::from_secs(3));
         let mut shown = format!("{:?}", builder.clone().sentinel_password("hunter2sentinel"));
         let client = builder.connect().await.unwrap();
         let guard = take(&client, "k").await;
@@ -87,7 +93,11 @@ async fn no_topology_shows_a_right_or_a_wrong_password() {
     }
 
     let groups = [quorum.servers(), cluster.nodes(), sentinel.servers()];
-    groups.into_iter().flatten().chain([&server]).for_each(Server::kill);
+    groups
+        .into_iter()
+        .flatten()
+        .chain([&server])
+        .for_each(Server::kill);
     let attempts = clients.iter().map(|client| client.lock("k").try_acquire());
     for attempt in futures_util::future::join_all(attempts).await {
         let error = attempt.unwrap_err();
@@ -105,9 +115,17 @@ async fn a_url_of_the_wrong_topology_names_the_right_one() {
     let mut cases = vec![
         (sentinel.sentinels()[0].url(), "redis+sentinel://"),
         (format!("redis+cluster://{}", server.addr()), "redis://"),
-        (format!("redis+sentinel://{}/locks", server.addr()), "not a sentinel"),
+        (
+            format!("redis+sentinel://{}/locks", server.addr()),
+            "not a sentinel",
+        ),
     ];
-    cases.extend(cluster.nodes().iter().map(|node| (node.url(), "redis+cluster://")));
+    cases.extend(
+        cluster
+            .nodes()
+            .iter()
+            .map(|node| (node.url(), "redis+cluster://")),
+    );
     for (url, remedy) in cases {
         assert_error(&refusal(builder(&url)).await, ErrorKind::Config, remedy);
     }

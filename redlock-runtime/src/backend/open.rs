@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 
@@ -12,7 +13,7 @@ use super::quorum::{Quorum, majority};
 use super::redis::Redis;
 use super::replicas::Replicas;
 use crate::base::fault::Fault;
-use crate::base::gather::{answers, gather, worst_fault};
+use crate::base::gather::{answers, gather_with_grace, worst_fault};
 use crate::format::{Format, Site};
 use crate::protocol::{Notice, Notices};
 use crate::topology::endpoint::{Access, Deployment, Endpoint};
@@ -20,6 +21,9 @@ use crate::topology::slot::own_tag;
 use crate::topology::subscriptions::Subscriptions;
 use crate::topology::tls::{Certificates, Tls};
 use crate::topology::{Dial, Failover, OnMessage, Timeouts, Topology};
+
+/// How long connecting to a quorum waits for the rest once a majority has answered.
+const SLOW_MEMBER: Duration = Duration::from_secs(1);
 
 /// Everything needed to reach the servers.
 pub(crate) struct Blueprint {
@@ -104,10 +108,12 @@ impl Blueprint {
             async { probe(&member.topology, self.format, &self.site(&member.topology)).await }
                 .boxed()
         });
-        let replies = gather(probes.collect::<Vec<_>>(), majority(members.len()), |_| {
-            false
-        })
-        .await;
+        // Only a server that answers now is checked for its password and for being listed twice.
+        let (probes, grace) = (
+            probes.collect::<Vec<_>>(),
+            SLOW_MEMBER.min(self.timeouts.reply / 3),
+        );
+        let replies = gather_with_grace(probes, majority(members.len()), grace, |_| false).await;
         let fault = worst_fault(&replies);
         if fault.is_config() || answers(&replies).count() < majority(members.len()) {
             return Err(fault);

@@ -87,10 +87,19 @@ async fn probe_slot(
     let send = |request| topology.send(&key, request, Lane::Commands);
     // The script goes twice, since the first call is an EVAL and the second an EVALSHA.
     let (first, second, info) = tokio::join!(send(&script), send(&script), send(&info));
+    let info: Option<InfoDict> = info.and_then(decode).ok();
+    if info
+        .as_ref()
+        .is_some_and(|info| info.contains_key(&"sentinel_masters"))
+    {
+        return Err(Fault::config(
+            "the server is a sentinel; use a redis+sentinel:// URL",
+        ));
+    }
     let (publishes, sharded): (bool, bool) = decode(first.and(second)?)?;
     Ok(Findings {
         publishes,
         publishes_sharded: site.cluster && sharded,
-        info: info.and_then(decode).ok(),
+        info,
     })
 }

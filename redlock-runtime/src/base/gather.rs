@@ -35,9 +35,19 @@ pub(crate) fn worst_fault<T>(replies: &Replies<T>) -> Fault {
 
 /// Runs `requests` until all have ended, `settled` holds, or a short grace has passed since
 /// `enough` of them answered. Every request is started, even if the first ones settle the matter.
-pub(crate) async fn gather<'a, T>(
+pub(crate) fn gather<'a, T>(
     requests: impl IntoIterator<Item = BoxFuture<'a, Result<T, Fault>>>,
     enough: usize,
+    settled: impl Fn(&Replies<T>) -> bool,
+) -> impl Future<Output = Replies<T>> {
+    gather_with_grace(requests, enough, GRACE, settled)
+}
+
+/// As [`gather`], for questions on which a straggler's word is worth a longer wait.
+pub(crate) async fn gather_with_grace<'a, T>(
+    requests: impl IntoIterator<Item = BoxFuture<'a, Result<T, Fault>>>,
+    enough: usize,
+    least_grace: Duration,
     settled: impl Fn(&Replies<T>) -> bool,
 ) -> Replies<T> {
     let started = Instant::now();
@@ -58,7 +68,8 @@ pub(crate) async fn gather<'a, T>(
         if answers(&replies).count() < enough {
             return Poll::Pending;
         }
-        let grace = grace.get_or_insert_with(|| Box::pin(sleep(GRACE + started.elapsed() * 2)));
+        let grace =
+            grace.get_or_insert_with(|| Box::pin(sleep(least_grace + started.elapsed() * 2)));
         grace.as_mut().poll(cx)
     })
     .await;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use redis::{ServerError, Value};
+use redis::{InfoDict, ServerError, Value};
 
 use super::dial::Dial;
 use super::endpoint::Address;
@@ -14,9 +14,9 @@ use super::node::Node;
 use super::request::{Request, decode};
 use super::router::Router;
 use super::slot::{SLOTS, slot};
-use super::watcher::Changing;
+use super::watcher::{Changing, STALL};
 use crate::base::fault::Fault;
-use crate::base::gather::{answers, gather, worst_fault};
+use crate::base::gather::{answers, gather_with_grace, worst_fault};
 use crate::base::lock;
 
 /// How many nodes are asked for the map at once, so that a dead one costs no time.
@@ -34,6 +34,13 @@ struct Map {
     nodes: HashMap<Address, Arc<Node>>,
     /// The owners at the last refresh, and those that redirects have named since.
     primaries: Vec<Arc<Node>>,
+}
+
+/// What one node knows.
+struct View {
+    ranges: Vec<Range>,
+    /// A node that is cut off from the rest says no here, and its ranges may be old.
+    healthy: bool,
 }
 
 struct Range {
@@ -118,6 +125,18 @@ fn named_by(speaker: &Node, host: &str, port: u16) -> Address {
     }
 }
 
+async fn ask_view(node: &Node) -> Result<View, Fault> {
+    let info = Request::new("CLUSTER").arg("INFO");
+    let (ranges, info) = tokio::join!(ask_ranges(node), node.ask(&info));
+    // An ACL may deny the question.
+    let info: Option<InfoDict> = info.and_then(decode).ok();
+    let state: Option<String> = info.and_then(|info| info.get("cluster_state"));
+    Ok(View {
+        ranges: ranges?,
+        healthy: state.is_none_or(|state| state == "ok"),
+    })
+}
+
 async fn ask_ranges(node: &Node) -> Result<Vec<Range>, Fault> {
     let reply = node
         .ask(&Request::new("CLUSTER").arg("SLOTS"))
@@ -190,7 +209,7 @@ impl Router for Cluster {
 impl Changing for Cluster {
     const PERIOD: Duration = Duration::from_secs(5);
 
-    async fn refresh(&self, _: bool) -> Result<bool, Fault> {
+    async fn refresh(&self) -> Result<bool, Fault> {
         let mut witnesses: Vec<Arc<Node>> = {
             let map = lock(&self.map);
             map.nodes.values().cloned().collect()
@@ -201,13 +220,14 @@ impl Changing for Cluster {
         }
         let asked: Vec<_> = witnesses
             .iter()
-            .map(|node| ask_ranges(node).boxed())
+            .map(|node| ask_view(node).boxed())
             .collect();
-        let replies = gather(asked, 1, |replies| answers(replies).next().is_some()).await;
-        let ranges = answers(&replies)
-            .next()
-            .ok_or_else(|| worst_fault(&replies))?;
-        let former = self.adopt(ranges);
+        let replies = gather_with_grace(asked, 1, STALL, |replies| {
+            answers(replies).any(|view| view.healthy)
+        })
+        .await;
+        let view = answers(&replies).max_by_key(|view| view.healthy);
+        let former = self.adopt(&view.ok_or_else(|| worst_fault(&replies))?.ranges);
         for node in &former {
             tracing::warn!(node = %node.address, "a cluster node is no longer a primary");
             node.disconnect("leads to a former primary");

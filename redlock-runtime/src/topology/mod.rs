@@ -11,6 +11,8 @@ mod primary;
 mod refusal;
 pub(crate) mod request;
 mod router;
+#[cfg(feature = "sentinel")]
+mod sighting;
 pub(crate) mod slot;
 pub(crate) mod subscriptions;
 pub(crate) mod tls;
@@ -135,6 +137,10 @@ impl Topology {
             }
             if let Some(target) = self.router.redirect(&node, &error) {
                 (node, asking) = (target, error.code() == "ASK");
+                if !asking {
+                    // A slot seldom moves alone, and after a failover held locks are checked at once.
+                    self.doubt.notify_one();
+                }
                 continue;
             }
             if refusal::has_code(&error, "READONLY") {

@@ -1,36 +1,37 @@
 //! One primary that changes: named by sentinels, or found by asking each server its role.
 
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
-use redis::Value;
 use tokio::sync::Notify;
 
 use super::dial::Dial;
 use super::endpoint::{Access, Address};
-use super::node::{Lane, Node};
-use super::refusal;
-use super::request::{Request, decode};
+use super::node::Node;
 use super::router::Router;
-use super::watcher::Changing;
+use super::sighting::{Sighting, ask_role, ask_sentinel};
+use super::watcher::{Changing, STALL};
 use crate::base::fault::Fault;
-use crate::base::gather::{answers, gather, worst_fault};
+use crate::base::gather::{Replies, answers, gather_with_grace, worst_fault};
 use crate::base::lock;
+
+/// Sentinels that reach each other share their news well within this time.
+const CATCH_UP: Duration = Duration::from_secs(10);
 
 pub(super) struct Primary {
     witnesses: Vec<Arc<Node>>,
     /// `None` where the witnesses are the servers themselves.
     service: Option<String>,
     dial: Arc<Dial>,
-    current: Mutex<Option<(Arc<Node>, u64)>>,
+    current: Mutex<Option<Current>>,
 }
 
-/// One witness's word. Of two, the one with the higher epoch is newer.
-struct Sighting {
-    address: Address,
+struct Current {
+    node: Arc<Node>,
     epoch: u64,
+    /// When a witness last named it.
+    named: Instant,
 }
 
 impl Primary {
@@ -68,15 +69,34 @@ impl Primary {
 
     async fn sighting(&self, witness: &Node) -> Result<Sighting, Fault> {
         match &self.service {
-            Some(service) => ask_sentinel(witness, service).await.map_err(|fault| {
-                let remedy = "if the sentinels have a password, give it to `sentinel_password`";
-                if fault.is_config() {
-                    Fault::config(format!("a sentinel refused: {fault} ({remedy})"))
-                } else {
-                    fault
-                }
-            }),
+            Some(service) => ask_sentinel(witness, service).await,
             None => ask_role(witness).await,
+        }
+    }
+
+    /// Asks every witness, and stops early only for news of a failover.
+    async fn survey(&self) -> Replies<Sighting> {
+        let known = lock(&self.current).as_ref().map(|current| current.epoch);
+        let is_news = |sighting: &Sighting| known.is_some_and(|known| sighting.epoch > known);
+        let asked: Vec<_> = self
+            .witnesses
+            .iter()
+            .map(|witness| self.sighting(witness).boxed())
+            .collect();
+        gather_with_grace(asked, 1, STALL, |replies| answers(replies).any(is_news)).await
+    }
+
+    /// How many witnesses must have answered, none naming `current`, before `other` is believed.
+    ///
+    /// A sentinel that missed a failover names the old primary, which may still take writes. But
+    /// epochs also begin again when a group is rebuilt, so a lower one cannot be ignored for ever.
+    fn witnesses_needed(&self, current: &Current, other: &Sighting) -> usize {
+        if self.service.is_none() {
+            1
+        } else if other.epoch < current.epoch && current.named.elapsed() < CATCH_UP {
+            self.witnesses.len()
+        } else {
+            self.witnesses.len() / 2 + 1
         }
     }
 }
@@ -88,55 +108,12 @@ fn nodes(addresses: &[Address], dial: &Arc<Dial>) -> Vec<Arc<Node>> {
         .collect()
 }
 
-async fn ask_sentinel(sentinel: &Node, service: &str) -> Result<Sighting, Fault> {
-    // The leader announces the promotion well before the switch. Subscribing again is harmless.
-    let messages = sentinel.connection(Lane::Messages)?;
-    for channel in ["+promoted-slave", "+switch-master"] {
-        drop(messages.send(&Request::new("SUBSCRIBE").arg(channel)));
-    }
-    // In this order, the address is at least as new as the epoch.
-    let commands = sentinel.connection(Lane::Commands)?;
-    let ask = |what: &str| commands.send(&Request::new("SENTINEL").arg(what).arg(service));
-    let (details, address) = (ask("MASTER"), ask("GET-MASTER-ADDR-BY-NAME"));
-    let address: Option<(String, u16)> =
-        decode(refusal::accepted(address.await?, &sentinel.address)?)?;
-    let (host, port) = address.ok_or_else(|| {
-        Fault::config(format!(
-            "{} knows no service {service:?}; check the URL's path",
-            sentinel.address
-        ))
-    })?;
-    let details: HashMap<String, String> = decode(details.await?).unwrap_or_default();
-    let epoch = details
-        .get("config-epoch")
-        .and_then(|epoch| epoch.parse().ok());
-    Ok(Sighting {
-        address: Address::Tcp { host, port },
-        epoch: epoch.unwrap_or(0),
-    })
-}
-
-async fn ask_role(server: &Node) -> Result<Sighting, Fault> {
-    let role: Vec<Value> = decode(server.ask(&Request::new("ROLE")).await?)?;
-    match role.first() {
-        Some(Value::BulkString(role)) if role == b"master" => Ok(Sighting {
-            address: server.address.clone(),
-            epoch: 0,
-        }),
-        _ => Err(Fault::not_run(format!(
-            "{} is not a primary",
-            server.address
-        ))),
-    }
-}
-
 impl Router for Primary {
     fn node(&self, _: &str) -> Result<Arc<Node>, Fault> {
-        let current = lock(&self.current);
-        let (node, _) = current
+        let node = lock(&self.current)
             .as_ref()
-            .ok_or_else(|| Fault::not_run("no primary is known"))?;
-        Ok(node.clone())
+            .map(|current| current.node.clone());
+        node.ok_or_else(|| Fault::not_run("no primary is known"))
     }
 
     fn primaries(&self) -> Vec<Arc<Node>> {
@@ -147,36 +124,36 @@ impl Router for Primary {
 impl Changing for Primary {
     const PERIOD: Duration = Duration::from_secs(1);
 
-    async fn refresh(&self, doubted: bool) -> Result<bool, Fault> {
-        let asked = self
-            .witnesses
-            .iter()
-            .map(|witness| self.sighting(witness).boxed());
-        let replies = gather(asked.collect::<Vec<_>>(), 1, |_| false).await;
-
-        let mut current = lock(&self.current);
-        let is_current = |sighting: &Sighting| {
-            current
-                .as_ref()
-                .is_some_and(|(node, _)| node.address == sighting.address)
-        };
-        let newest =
-            answers(&replies).max_by_key(|sighting| (sighting.epoch, is_current(sighting)));
+    async fn refresh(&self) -> Result<bool, Fault> {
+        let replies = self.survey().await;
+        let newest = answers(&replies).max_by_key(|sighting| sighting.epoch);
         let newest = newest.ok_or_else(|| worst_fault(&replies))?;
-        match &mut *current {
-            Some((node, epoch)) if node.address == newest.address => {
-                *epoch = newest.epoch.max(*epoch);
+
+        let mut slot = lock(&self.current);
+        if let Some(current) = &mut *slot {
+            let confirmed =
+                answers(&replies).filter(|sighting| sighting.address == current.node.address);
+            let confirmed = confirmed.map(|sighting| sighting.epoch).max();
+            let is_news = newest.epoch > current.epoch;
+            if confirmed.is_some_and(|epoch| !is_news || epoch == newest.epoch) {
+                (current.epoch, current.named) = (current.epoch.max(newest.epoch), Instant::now());
+                // A group that was rebuilt around the same primary counts from zero again.
+                if answers(&replies).count() == self.witnesses.len() {
+                    current.epoch = newest.epoch;
+                }
                 return Ok(false);
             }
-            // A lagging sentinel is believed only when the known primary fails, as it does when
-            // the whole group was rebuilt and its epochs began again.
-            Some((_, epoch)) if newest.epoch < *epoch && !doubted => return Ok(false),
-            _ => {}
+            if !is_news && answers(&replies).count() < self.witnesses_needed(current, newest) {
+                return Ok(false);
+            }
         }
-        let node = Node::new(newest.address.clone(), self.dial.clone());
-        let former = current.replace((node, newest.epoch));
-        drop(current);
-        let Some((former, _)) = former else {
+        let former = slot.replace(Current {
+            node: Node::new(newest.address.clone(), self.dial.clone()),
+            epoch: newest.epoch,
+            named: Instant::now(),
+        });
+        drop(slot);
+        let Some(Current { node: former, .. }) = former else {
             return Ok(false);
         };
         tracing::warn!(from = %former.address, to = %newest.address, "the Redis primary has changed");

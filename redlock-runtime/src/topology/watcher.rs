@@ -11,7 +11,7 @@ use crate::base::background;
 use crate::base::fault::Fault;
 
 /// A server that is silent for this long may have been replaced.
-const STALL: Duration = Duration::from_millis(250);
+pub(super) const STALL: Duration = Duration::from_millis(250);
 /// The least time between two refreshes, however many requests fail.
 const REST: Duration = Duration::from_millis(25);
 
@@ -19,9 +19,8 @@ pub(super) trait Changing: Router + 'static {
     /// How often to refresh when nothing seems wrong.
     const PERIOD: Duration;
 
-    /// Asks who the primaries are, and says whether one was replaced. `doubted` means that
-    /// requests have failed or stalled since the last time.
-    fn refresh(&self, doubted: bool) -> impl Future<Output = Result<bool, Fault>> + Send;
+    /// Asks who the primaries are, and says whether one was replaced.
+    fn refresh(&self) -> impl Future<Output = Result<bool, Fault>> + Send;
 }
 
 /// Fills `router` in, and keeps it fresh until it is dropped.
@@ -34,7 +33,7 @@ pub(super) async fn start<R: Changing>(
     let background = background::runtime()?;
     // The first refresh runs there too, so that the user's runtime gets no sentinel connections.
     let first = router.clone();
-    let first = background.spawn(async move { first.refresh(true).await });
+    let first = background.spawn(async move { first.refresh().await });
     first
         .await
         .map_err(|error| Fault::not_run(error.to_string()))??;
@@ -57,7 +56,7 @@ async fn watch<R: Changing>(
         if !doubted && refreshed.elapsed() < R::PERIOD {
             continue;
         }
-        match router.refresh(doubted).await {
+        match router.refresh().await {
             Ok(true) => on_move(),
             Ok(false) => {}
             Err(fault) => tracing::debug!(%fault, "cannot find out who the primary is"),

@@ -35,3 +35,50 @@ pub(super) fn inbox(site: &Site, key: &str, runtime: runtime::Id) -> String {
         format!("{stem}inbox:{client}:{runtime}")
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// Those that a cluster client accepts: a `{` opens a whole tag.
+    const STEM: &str = "(|[a}]{1,3}:|[a}]{0,2}\\{[a{]{1,2}\\}[a{}]{0,2}:)";
+    const NAME: &str = "(?s)([{}a:]|[^\\x00]){1,8}";
+
+    fn site(stem: &str) -> Site {
+        Site {
+            stem: stem.to_owned(),
+            client: "client".to_owned(),
+            cluster: true,
+            sharded: true,
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000,
+            rng_seed: RngSeed::Fixed(16384),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn helpers_lie_under_the_prefix_in_the_locks_slot(stem in STEM, name in NAME) {
+            let runtime = runtime::Builder::new_current_thread().build().unwrap();
+            let (site, key) = (site(&stem), format!("{stem}{name}"));
+            let (order, entries) = queue(&site, &key);
+            for helper in [order, entries, fence_counter(&site, &key), inbox(&site, &key, runtime.handle().id())] {
+                prop_assert_eq!(slot(&helper), slot(&key), "{:?}", helper);
+                prop_assert!(helper.starts_with(&stem));
+            }
+        }
+
+        #[test]
+        fn locks_in_one_slot_have_queues_of_their_own(stem in STEM, one in "[{}1]{0,3}", other in "[{}1]{0,3}") {
+            let queue_of = |name: &str| queue(&site(&stem), &format!("{stem}{{tag}}{name}"));
+            prop_assert_eq!(queue_of(&one) == queue_of(&other), one == other);
+        }
+    }
+}

@@ -15,6 +15,10 @@ use super::Certificates;
 use crate::base::fault::Fault;
 use crate::topology::dial::{Reader, Writer};
 
+const CA: &str = "CA given to `tls_ca_pem`";
+const CLIENT_CERTIFICATE: &str = "certificate given to `tls_client_pem`";
+const CLIENT_KEY: &str = "key given to `tls_client_pem`";
+
 #[derive(Clone)]
 pub(crate) struct Tls(TlsConnector);
 
@@ -23,10 +27,10 @@ impl Tls {
         let mut roots = RootCertStore::empty();
         match &certificates.ca {
             Some(pem) => {
-                for certificate in chain(pem, "CA")? {
+                for certificate in chain(pem, CA)? {
                     roots
                         .add(certificate)
-                        .map_err(|error| unusable("CA", error))?;
+                        .map_err(|error| unusable(CA, error))?;
                 }
             }
             None => {
@@ -47,10 +51,10 @@ impl Tls {
         let config = match &certificates.client {
             Some((certificate, key)) => {
                 let key = PrivateKeyDer::from_pem_slice(key)
-                    .map_err(|_| unusable("client key", "it holds no unencrypted PEM key"))?;
+                    .map_err(|_| unusable(CLIENT_KEY, "it holds no unencrypted PEM key"))?;
                 builder
-                    .with_client_auth_cert(chain(certificate, "client certificate")?, key)
-                    .map_err(|error| unusable("client certificate", error))?
+                    .with_client_auth_cert(chain(certificate, CLIENT_CERTIFICATE)?, key)
+                    .map_err(|error| unusable(CLIENT_CERTIFICATE, error))?
             }
             None => builder.with_no_client_auth(),
         };

@@ -205,3 +205,6 @@ fn decode(text: &str, part: &str) -> Result<String, String> {
 fn secret(text: String) -> Option<Secret> {
     (!text.is_empty()).then_some(Secret(text))
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,83 @@
+//! Asking one sentinel or server who the primary is.
+
+use std::collections::HashMap;
+
+use redis::Value;
+
+use super::endpoint::Address;
+use super::node::{Lane, Node};
+use super::refusal;
+use super::request::{Request, decode};
+use crate::base::fault::Fault;
+
+/// One witness's word. Of two, the one with the higher epoch is newer.
+pub(super) struct Sighting {
+    pub(super) address: Address,
+    pub(super) epoch: u64,
+}
+
+pub(super) async fn ask_sentinel(sentinel: &Node, service: &str) -> Result<Sighting, Fault> {
+    question(sentinel, service).await.map_err(|fault| {
+        let (address, text) = (&sentinel.address, fault.to_string());
+        // The usual remedies are about the data servers' password and rights.
+        if !fault.is_config() {
+            Fault::not_run(format!("no sentinel names a primary: {fault}"))
+        } else if text.contains("unknown command") {
+            Fault::config(format!(
+                "{address} is not a sentinel; list the sentinels, or use redis://"
+            ))
+        } else if ["NOAUTH", "NOPERM", "user or password"]
+            .iter()
+            .any(|word| text.contains(word))
+        {
+            Fault::config(format!(
+                "the sentinel {address} refused the user or password; sentinels have their own, \
+                 so give them to `sentinel_username` and `sentinel_password`"
+            ))
+        } else {
+            fault
+        }
+    })
+}
+
+async fn question(sentinel: &Node, service: &str) -> Result<Sighting, Fault> {
+    // The leader announces the promotion well before the switch. Subscribing again is harmless.
+    let messages = sentinel.connection(Lane::Messages)?;
+    for channel in ["+promoted-slave", "+switch-master"] {
+        drop(messages.send(&Request::new("SUBSCRIBE").arg(channel)));
+    }
+    // In this order, the address is at least as new as the epoch.
+    let commands = sentinel.connection(Lane::Commands)?;
+    let ask = |what: &str| commands.send(&Request::new("SENTINEL").arg(what).arg(service));
+    let (details, address) = (ask("MASTER"), ask("GET-MASTER-ADDR-BY-NAME"));
+    let address: Option<(String, u16)> =
+        decode(refusal::accepted(address.await?, &sentinel.address)?)?;
+    let (host, port) = address.ok_or_else(|| {
+        Fault::config(format!(
+            "{} knows no service {service:?}; check the URL's path",
+            sentinel.address
+        ))
+    })?;
+    let details: HashMap<String, String> = decode(details.await?).unwrap_or_default();
+    let epoch = details
+        .get("config-epoch")
+        .and_then(|epoch| epoch.parse().ok());
+    Ok(Sighting {
+        address: Address::Tcp { host, port },
+        epoch: epoch.unwrap_or(0),
+    })
+}
+
+pub(super) async fn ask_role(server: &Node) -> Result<Sighting, Fault> {
+    let role: Vec<Value> = decode(server.ask(&Request::new("ROLE")).await?)?;
+    match role.first() {
+        Some(Value::BulkString(role)) if role == b"master" => Ok(Sighting {
+            address: server.address.clone(),
+            epoch: 0,
+        }),
+        _ => Err(Fault::not_run(format!(
+            "{} is not a primary",
+            server.address
+        ))),
+    }
+}
