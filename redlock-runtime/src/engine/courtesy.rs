@@ -10,8 +10,6 @@ use std::time::Duration;
 use super::clock::Moment;
 use crate::base::lock;
 
-/// Holds this close together count as one run.
-const GAP: Duration = Duration::from_millis(20);
 const LONGEST_RUN: Duration = Duration::from_secs(1);
 /// A little over the 100 ms at which Spring and lock4j poll.
 const STEP_ASIDE: Duration = Duration::from_millis(120);
@@ -21,7 +19,8 @@ const RUNS: usize = 256;
 #[derive(Clone, Copy)]
 struct Run {
     key: u64,
-    began: Moment,
+    /// The time held, less the gaps. A gap spans two round trips, so a short one ends no run.
+    held: Duration,
     released: Moment,
 }
 
@@ -46,10 +45,13 @@ impl Courtesy {
     pub(super) fn record(&self, key: &str, taken: Moment, released: Moment) {
         let (key, index) = self.locate(key);
         let slot = &mut lock(&self.runs)[index];
-        let continued = slot.filter(|run| run.key == key && taken - run.released < GAP);
+        let continued = slot.filter(|run| run.key == key && taken - run.released < STEP_ASIDE);
+        let before = continued.map_or(Duration::ZERO, |run| {
+            run.held.saturating_sub(taken - run.released)
+        });
         *slot = Some(Run {
             key,
-            began: continued.map_or(taken, |run| run.began),
+            held: before + (released - taken),
             released,
         });
     }
@@ -57,8 +59,7 @@ impl Courtesy {
     /// How long a call that can wait should leave `key` alone.
     pub(super) fn pause(&self, key: &str, now: Moment) -> Duration {
         let (key, index) = self.locate(key);
-        let long = lock(&self.runs)[index]
-            .filter(|run| run.key == key && run.released - run.began >= LONGEST_RUN);
+        let long = lock(&self.runs)[index].filter(|run| run.key == key && run.held >= LONGEST_RUN);
         long.map_or(Duration::ZERO, |run| run.released + STEP_ASIDE - now)
     }
 }
