@@ -1,5 +1,6 @@
 //! Waiting for replicas before a lock counts.
 
+use std::sync::Once;
 use std::time::Duration;
 
 use redis::InfoDict;
@@ -30,7 +31,17 @@ impl Replicas {
             wanted = wanted.min(info.get("connected_slaves").unwrap_or(wanted));
         }
         let wait = Request::new("WAIT").arg(wanted).arg(millis(self.timeout));
-        let reached: usize = decode(connection.ask(&wait).await?)?;
+        let reached: usize = match connection.ask(&wait).await {
+            // Some managed servers have no WAIT, and Redisson then does without.
+            Err(fault) if self.if_any && fault.to_string().contains("unknown command") => {
+                static WARNING: Once = Once::new();
+                WARNING.call_once(|| {
+                    tracing::warn!("Redis has no WAIT, so locks do not wait for a replica")
+                });
+                return Ok(());
+            }
+            reply => decode(reply?)?,
+        };
         if reached < wanted {
             return Err(Fault::not_run(format!(
                 "{reached} of the {wanted} replicas that `replicas` asks for had the lock in time"

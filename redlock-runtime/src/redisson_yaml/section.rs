@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
-use serde_saphyr::{Spanned, Tagged, UserMessageFormatter};
+use serde_saphyr::{NonFiniteFloatPolicy, Spanned, Tagged, UserMessageFormatter};
 
 use super::keys::{self, Key, Level, Shape};
 use super::problem::Problem;
@@ -53,12 +53,18 @@ impl Section {
         let options = serde_saphyr::options! {
             // A snippet could show a password.
             with_snippet: false,
+            non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
             budget: serde_saphyr::budget! { max_depth: 16, max_nodes: 20_000, max_aliases: 1_000 },
             alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: 20_000 },
         };
-        let top = serde_saphyr::from_str_with_options::<Option<Self>>(text, options)
-            .map_err(|error| explain(&error, text))?
-            .unwrap_or_default();
+        let mut documents: Vec<Self> = serde_saphyr::from_multiple_with_options(text, options)
+            .map_err(|error| explain(&error, text))?;
+        let top = documents.pop().unwrap_or_default();
+        if !documents.is_empty() {
+            return Err(Problem::in_file(
+                "it holds several YAML documents, parted by `---`; keep one",
+            ));
+        }
         top.check(Level::Top)?;
         top.modes()
             .try_for_each(|mode| mode.section.check(Level::InMode))?;
@@ -156,6 +162,7 @@ impl Section {
 }
 
 fn explain(error: &serde_saphyr::Error, text: &str) -> Problem {
+    // It names the line and the column itself.
     let cause = error.render_with_formatter(&UserMessageFormatter);
     let Some(line) = error.location().map(|location| location.line()) else {
         return Problem::in_file(cause);
@@ -164,7 +171,7 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> Problem {
     let source = (1..).zip(text.lines()).find(|(number, _)| *number == line);
     match source.and_then(|(_, source)| variables::unresolved(source)) {
         Some(unresolved) => Problem::at(line, unresolved),
-        None => Problem::at(line, cause),
+        None => Problem::in_file(cause),
     }
 }
 

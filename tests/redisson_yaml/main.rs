@@ -1,0 +1,9 @@
+//! `Client::from_redisson_yaml`. Only servers that a test has started are ever connected to.
+
+mod credentials;
+mod errors;
+mod java_only;
+mod modes;
+mod settings;
+mod spellings;
+mod support;
