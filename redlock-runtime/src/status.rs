@@ -57,6 +57,10 @@ impl fmt::Display for Holder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (&self.host, self.pid) {
             (Some(host), Some(pid)) => write!(f, "process {pid} on {host}"),
+            // What the native scripts report in place of a value.
+            _ if self.id == "a hash" => {
+                f.write_str("another program, in a hash such as `Format::Redisson` shares")
+            }
             _ => f.write_str("another program"),
         }
     }

@@ -154,7 +154,7 @@ impl Backend for Redis {
 
     fn force_unlock<'a>(&'a self, key: &'a str, holders: &'a [Holder]) -> Outcome<'a, bool> {
         let sent = self.send(key, |reach| self.layout.force_unlock(key, holders, reach));
-        Box::pin(sent.map(|reply| reply::flag(reply?)))
+        Box::pin(sent.map(|reply| reply::removal(reply?)))
     }
 }
 

@@ -35,6 +35,14 @@ pub(crate) fn flag(reply: Value) -> Result<bool, Fault> {
     decode(reply)
 }
 
+/// Whether a forced unlock removed anything. A key of the wrong type is answered as `take` would.
+pub(crate) fn removal(reply: Value) -> Result<bool, Fault> {
+    match reply {
+        Value::Array(_) => answer(reply).map(|_| false),
+        _ => flag(reply),
+    }
+}
+
 /// Nil if the key is no longer the claim's.
 pub(crate) fn fence(reply: Value) -> Result<Option<u64>, Fault> {
     decode(reply)

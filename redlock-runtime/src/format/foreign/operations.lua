@@ -12,14 +12,20 @@ local function announce(first)
   for at = first + 1, #ARGV, 2 do redis.pcall(ARGV[at], ARGV[at + 1], ARGV[first]) end
 end
 
+-- The complaint about a key that has no owner and exists all the same.
+local function wrong_type()
+  local found = redis.call('TYPE', lock).ok
+  return found ~= 'none' and {'type', 0, found}
+end
+
 if operation == 'take' then
   if current == token then
     extend(tonumber(ARGV[3]))
   elseif current then
     return {'outside', redis.call('PTTL', lock), disguise(current)}
   else
-    local found = redis.call('TYPE', lock).ok
-    if found ~= 'none' then return {'type', 0, found} end
+    local complaint = wrong_type()
+    if complaint then return complaint end
     replace(token, ARGV[3])
   end
   return {ok = 'OK'}
@@ -32,7 +38,8 @@ end
 
 -- Here the token is the holder that the caller saw, so a resent request spares its successor.
 if operation == 'force' then
-  if not current or disguise(current) ~= token then return 0 end
+  if not current then return wrong_type() or 0 end
+  if disguise(current) ~= token then return 0 end
   redis.call('DEL', lock)
   announce(3)
   return 1

@@ -22,7 +22,7 @@ local function look()
   if type(sole) ~= 'table' then return end
   local stored = redis.pcall('ZSCORE', lock, LIMIT)
   if type(stored) ~= 'string' then
-    sole = 'a key of another type'
+    sole = redis.call('TYPE', lock).ok == 'hash' and 'a hash' or 'a key of another type'
     return
   end
   sole, limit = false, 0 - stored
