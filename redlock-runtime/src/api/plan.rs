@@ -54,7 +54,7 @@ impl Plan {
     }
 
     pub(crate) async fn enter(mut self: Box<Self>) -> Result<Entered, LockError> {
-        let mut record = Record::start(self.template, self.keys.first());
+        let mut record = Record::start(self.template, &self.keys);
         let span = record.wait_span();
         match self.take_keys().instrument(span).await {
             Ok((client, terms, held, reentry)) => {

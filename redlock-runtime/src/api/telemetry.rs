@@ -3,6 +3,7 @@
 use tokio::time::Instant;
 use tracing::Span;
 
+use super::key;
 use crate::error::{ErrorKind, LockError};
 
 pub(super) struct Record {
@@ -25,8 +26,10 @@ enum Phase {
 }
 
 impl Record {
-    pub(super) fn start(template: &'static str, key: Option<&String>) -> Self {
-        let span = tracing::info_span!("redis_lock.wait", template, key);
+    pub(super) fn start(template: &'static str, keys: &[String]) -> Self {
+        // The keys are neither sorted nor checked yet, and a bad one may be of any size.
+        let first = || keys.iter().min().filter(|key| key::check(key).is_ok());
+        let span = tracing::info_span!("redis_lock.wait", template, key = first());
         Self {
             template,
             since: Instant::now(),
@@ -43,14 +46,15 @@ impl Record {
         let waited = self.lap();
         self.phase = Phase::Holding { guard };
         self.span = tracing::info_span!("redis_lock.hold", template = self.template, key);
-        tracing::debug!(key, ?waited, "took the lock");
+        tracing::debug!(parent: &self.span, ?waited, "took the lock");
     }
 
     /// `skips` picks the errors that this call takes for someone else having the work.
     pub(super) fn refused(&mut self, error: &LockError, skips: impl Fn(ErrorKind) -> bool) {
+        let (template, key) = (self.template, error.key());
         let outcome = match error.kind() {
             kind if skips(kind) => {
-                tracing::info!(key = error.key(), reason = %error, "skipped, since someone else has the work");
+                tracing::info!(template, key, reason = %error, "skipped, since someone else has the work");
                 return self.end("skipped");
             }
             ErrorKind::Busy => "busy",
@@ -61,7 +65,7 @@ impl Record {
             ErrorKind::InvalidKey => "invalid_key",
             ErrorKind::Config => "config",
         };
-        tracing::debug!(key = error.key(), %error, "did not get the lock");
+        tracing::debug!(template, key, %error, "did not get the lock");
         self.end(outcome);
     }
 
@@ -75,7 +79,7 @@ impl Record {
 
     /// The lock was dropped instead of being released.
     pub(super) fn dropped(&mut self, lost: impl FnOnce() -> bool) {
-        if self.phase == (Phase::Holding { guard: true }) {
+        if self.phase == (Phase::Holding { guard: true }) && !std::thread::panicking() {
             self.finished(!lost());
         }
     }
