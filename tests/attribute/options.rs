@@ -82,6 +82,21 @@ async fn ttl_is_a_literal_or_an_expression() {
 }
 
 #[tokio::test]
+async fn computed_durations_are_checked_at_the_call() {
+    #[redis_lock("k", ttl = ttl, min_hold = min, max_hold = max)]
+    async fn run([ttl, min, max]: [Duration; 3]) -> Outcome {
+        panic!("the body ran")
+    }
+    let [zero, one, two] = [0, 60, 120].map(Duration::from_secs);
+    on_redis(async |_, _| {
+        assert_eq!(kind(run([zero, one, one]).await), ErrorKind::Config);
+        assert_eq!(kind(run([one, zero, zero]).await), ErrorKind::Config);
+        assert_eq!(kind(run([one, two, one]).await), ErrorKind::Config);
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn max_hold_drops_a_body_that_overruns() {
     #[redis_lock("k", max_hold = "1s")]
     async fn run() -> Outcome {
