@@ -69,7 +69,7 @@ async fn percent_encoded_passwords_work_on_every_topology() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn acl_users_work_on_every_topology() {
-    let rules = "~* &* +@all -@admin -keys";
+    let rules = "~* &* +@all -@admin -keys +cluster|slots";
     let settings = Server::builder()
         .password("not this one")
         .user("app@shop", ODD_PASSWORD, rules);

@@ -129,6 +129,33 @@ async fn the_map_of_a_node_that_is_out_of_touch_yields_to_a_healthy_nodes() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn the_rights_that_the_refusal_names_are_enough_even_during_a_migration() {
+    let rules = "~redlock:* &redlock:* +@all -cluster -asking";
+    let cluster = Cluster::start_with(&Server::builder().user("app", "secret", rules), 0);
+    let rights = ["+cluster|slots", "+cluster|info", "+asking"];
+    let error = refusal(builder(&cluster.url())).await;
+    for right in rights {
+        assert_error(&error, ErrorKind::Config, right);
+        for node in cluster.nodes() {
+            node.run(["ACL", "SETUSER", "app", right]);
+        }
+    }
+    let client = builder(&cluster.url())
+        .prefix("redlock")
+        .connect()
+        .await
+        .unwrap();
+    assert_locks(&client, &client, "k").await;
+
+    let key = "redlock:k";
+    let migration = cluster.begin_migration(cluster.slot_of(key), cluster.other_than_node_of(key));
+    let guard = take(&client, "k").await;
+    assert_busy(&client, "k").await;
+    guard.release().await.unwrap();
+    migration.finish();
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn several_keys_lock_together_across_nodes() {
     let cluster = Cluster::start();
     let (client, rival) = (connect(&cluster.url()).await, connect(&cluster.url()).await);
@@ -249,6 +276,53 @@ async fn no_update_is_lost_while_the_slot_keeps_moving() {
         .await
         .unwrap();
     assert_eq!(account.balance(), deposits.into_iter().sum::<u64>());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn readers_permits_and_markers_survive_a_migration_and_a_failover() {
+    let cluster = with_replicas();
+    let client = connect(&cluster.url()).await;
+    let reader = client.lock("{k}shared").shared().acquire().await.unwrap();
+    let permit = client
+        .lock("{k}permits")
+        .permits(2)
+        .acquire()
+        .await
+        .unwrap();
+    let run = client.lock("{k}once").once(LONG).acquire().await.unwrap();
+    run.complete();
+    run.release().await.unwrap();
+    let assert_unchanged = async || {
+        assert_busy(&client, "{k}shared").await;
+        let second = client
+            .lock("{k}permits")
+            .permits(2)
+            .try_acquire()
+            .await
+            .unwrap();
+        let third = client
+            .lock("{k}permits")
+            .permits(2)
+            .try_acquire()
+            .await
+            .unwrap();
+        assert!(third.is_none());
+        second.expect("one permit is free").release().await.unwrap();
+        let again = client.lock("{k}once").acquire().await.unwrap_err();
+        assert_eq!(again.kind(), ErrorKind::AlreadyDone);
+    };
+
+    let to = cluster.other_than_node_of("k");
+    let migration = cluster.begin_migration(cluster.slot_of("k"), to);
+    assert_unchanged().await;
+    migration.move_keys();
+    assert_unchanged().await;
+    migration.finish();
+    cluster.failover(to);
+    assert_unchanged().await;
+    try_join_all([reader.release(), permit.release()])
+        .await
+        .unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -373,9 +447,7 @@ async fn hand_overs_are_not_broadcast_where_sharded_pub_sub_exists() {
         let before = broadcasts(node);
         let guard = take(&holder, "k").await;
         let waiter = Waiter::queue(&rival, "k", 1).await;
-        eventually("the waiter listens", || {
-            listening(node) || !sharded && cluster.nodes().iter().any(listening)
-        });
+        eventually("the waiter listens on the key's node", || listening(node));
         guard.release().await.unwrap();
         waiter.enters().await.release().await.unwrap();
         assert!(node.calls(publish) > 0);

@@ -284,6 +284,52 @@ async fn a_server_that_returns_without_its_data_can_give_two_holders() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn readers_and_a_once_marker_outlast_two_servers_of_five() {
+    let quorum = Quorum::start(5);
+    let (client, servers) = (connect(&quorum.url()).await, quorum.servers());
+    let reader = client.lock("shared").shared().acquire().await.unwrap();
+    let run = client.lock("once").once(LONG).acquire().await.unwrap();
+    run.complete();
+    run.release().await.unwrap();
+    eventually("every server has the reader", || {
+        copies(servers, "shared") == 5
+    });
+
+    servers[0].kill();
+    servers[1].freeze();
+    assert_busy(&client, "shared").await;
+    assert!(
+        client
+            .lock("shared")
+            .shared()
+            .try_acquire()
+            .await
+            .unwrap()
+            .is_some()
+    );
+    assert_eq!(
+        client.lock("once").acquire().await.unwrap_err().kind(),
+        ErrorKind::AlreadyDone
+    );
+    reader.release().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn replicas_and_members_that_are_not_single_servers_are_refused() {
+    let quorum = Quorum::start(3);
+    assert_error(
+        &refusal(builder(&quorum.url()).replicas(1)).await,
+        ErrorKind::Config,
+        "replicas",
+    );
+    assert_error(
+        &refusal(Client::quorum([quorum.url()])).await,
+        ErrorKind::Config,
+        "one server",
+    );
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn permits_are_refused() {
     let quorum = Quorum::start(3);
     let client = connect(&quorum.url()).await;

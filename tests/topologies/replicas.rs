@@ -58,6 +58,33 @@ async fn a_confirmed_lock_outlives_its_primary() {
     guard.release().await.unwrap();
 }
 
+/// Keeps the warning in docs/deployments.md true.
+#[tokio::test(flavor = "multi_thread")]
+async fn a_lock_outlasts_its_copy_on_a_replica_that_is_cut_off() {
+    let primary = Server::start();
+    let replica = primary.start_replica();
+    let client = confirming(&primary.url(), LONG).await;
+    let guard = take_short(&client, "k").await;
+    starve(&replica);
+    eventually("the copy expires", || replica.get("k").is_none());
+    guard.release().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn from_redis_7_a_primary_that_insists_on_replicas_ends_the_lease_without_them() {
+    let primary = Server::start();
+    let replica = primary.start_replica();
+    let client = confirming(&primary.url(), LONG).await;
+    let guard = take_short(&client, "k").await;
+    primary.run("CONFIG SET min-replicas-to-write 1");
+    starve(&replica);
+    if primary.version() >= (7, 0) {
+        within_deadline("the lease ends", guard.lost()).await;
+    } else {
+        await_renewal(&primary, "k");
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn a_shortfall_undoes_the_acquisition() {
     let primary = Server::start();

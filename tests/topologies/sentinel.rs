@@ -156,22 +156,38 @@ async fn a_sentinel_that_missed_the_failover_does_not_lead_back_to_the_old_prima
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_rebuilt_group_is_followed_though_its_epochs_begin_again() {
+    follow_rebuilt_group(3).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_rebuilt_group_is_followed_though_one_sentinel_never_returns() {
+    follow_rebuilt_group(2).await;
+}
+
+async fn follow_rebuilt_group(returning: usize) {
     let (former, rebuilt) = (
         Sentinel::start(),
         Sentinel::start_with(&Server::builder(), 0),
     );
     let primary = former.failover();
-    let address = Proxy::to(&former.sentinels()[0]);
+    let links: Vec<_> = former.sentinels().iter().map(Proxy::to).collect();
+    let hosts: Vec<_> = links.iter().map(|link| link.addr().to_string()).collect();
     let client = connect(&format!(
         "redis+sentinel://{}/{}",
-        address.addr(),
+        hosts.join(","),
         Sentinel::SERVICE
     ))
     .await;
     await_move(&client, primary).await;
 
-    address.retarget(&rebuilt.sentinels()[0]);
-    drop(former);
+    for (link, sentinel) in links.iter().zip(&rebuilt.sentinels()[..returning]) {
+        link.retarget(sentinel);
+    }
+    former
+        .sentinels()
+        .iter()
+        .chain(former.servers())
+        .for_each(Server::kill);
     await_move(&client, rebuilt.primary()).await;
 }
 
@@ -208,6 +224,27 @@ async fn sentinels_have_credentials_of_their_own() {
             &refusal(builder).await,
             ErrorKind::Config,
             "sentinel_password",
+        );
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_documented_rights_on_the_sentinels_are_enough_to_follow_a_failover() {
+    let rights = "+sentinel|master +sentinel|get-master-addr-by-name +subscribe &+promoted-slave &+switch-master";
+    assert!(include_str!("../../docs/deployments.md").contains(rights));
+    let group = Sentinel::start_customized(&Server::builder(), 1, |sentinel| {
+        sentinel.user("app", "secret", rights)
+    });
+    let builder = builder(&group.url())
+        .sentinel_username("app")
+        .sentinel_password("secret");
+    let client = builder.connect().await.unwrap();
+
+    await_move(&client, group.failover_leaving_old_primary()).await;
+    for sentinel in group.sentinels() {
+        assert_eq!(
+            sentinel.query::<redis::Value>("ACL LOG"),
+            redis::Value::Array(vec![])
         );
     }
 }

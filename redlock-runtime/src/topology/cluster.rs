@@ -148,6 +148,12 @@ async fn ask_ranges(node: &Node) -> Result<Vec<Range>, Fault> {
                     node.address
                 ));
             }
+            if fault.to_string().contains("NOPERM") {
+                return Fault::config(format!(
+                    "{} does not let this user find its nodes; add +cluster|slots, +cluster|info and +asking to the user's ACL",
+                    node.address
+                ));
+            }
             fault
         })?;
     let mut ranges: Vec<Range> = Vec::new();

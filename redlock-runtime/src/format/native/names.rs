@@ -26,10 +26,11 @@ pub(super) fn fence_counter(site: &Site, key: &str) -> String {
     }
 }
 
-/// One channel per client and runtime, and per slot where channels are sharded.
+/// One channel per client and runtime. On a cluster it is also per slot, so that it is heard on
+/// the key's own node and no other node's stall delays a hand-over.
 pub(super) fn inbox(site: &Site, key: &str, runtime: runtime::Id) -> String {
     let Site { stem, client, .. } = site;
-    if site.sharded {
+    if site.cluster {
         format!("{stem}inbox:{{{}}}{client}:{runtime}", tag(slot(key)))
     } else {
         format!("{stem}inbox:{client}:{runtime}")
