@@ -61,10 +61,10 @@ fn main() -> Result<()> {
         race::run(site, &mut workers, &options, &mut results.rounds)?;
     }
     if options.has(Suite::Commands) {
-        commands::of_each_contender(&mut workers, &options, &mut results.commands)?;
+        results.sent = commands::of_each_contender(&mut workers, &options)?;
     }
     if options.has(Suite::Waiters) {
-        commands::with_waiters(&mut workers, &mut results.commands)?;
+        results.queues = commands::with_waiters(&mut workers)?;
     }
     drop(workers);
     if options.has(Suite::Scale) {

@@ -14,7 +14,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use crate::build_time::BuildTimes;
-use crate::commands::Counts;
+use crate::commands::{Queue, Sent};
 use crate::contender::Language;
 use crate::options::Options;
 use crate::race::Rounds;
@@ -26,7 +26,8 @@ const END: &str = "<!-- to here -->\n";
 #[derive(Default)]
 pub struct Results {
     pub rounds: Rounds,
-    pub commands: Counts,
+    pub sent: Sent,
+    pub queues: Vec<Queue>,
     pub scale: Vec<Scale>,
     pub build: Option<BuildTimes>,
 }

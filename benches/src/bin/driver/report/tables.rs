@@ -7,7 +7,6 @@ use super::measure::{
     ROUND_TRIPS, SLOWEST, locks,
 };
 use crate::build_time::FUNCTIONS;
-use crate::commands::WAITERS;
 use crate::contender::Contender;
 use crate::scale::Load;
 use crate::site::Site;
@@ -92,7 +91,7 @@ fn cost(results: &Results) -> String {
     let sent = |title: &'static str, work: Work| -> Column {
         (
             title,
-            Box::new(move |lock| Some(number(results.commands.get(&(work, lock))?.sent))),
+            Box::new(move |lock| Some(number(*results.sent.get(&(work, lock))?))),
         )
     };
     let single = |measure: Measure| plain(results, Site::Single, measure);
@@ -109,23 +108,24 @@ fn cost(results: &Results) -> String {
 }
 
 fn waiters(results: &Results) -> String {
-    let rows = WAITERS.iter().filter_map(|&waiters| {
-        let commands = results
-            .commands
-            .get(&(Work::Waiters(waiters), Contender::Redlock))?;
+    let rows = results.queues.iter().map(|queue| {
         let figures = [
-            commands.sent - commands.heartbeats,
-            commands.sent,
-            commands.run,
-        ]
-        .map(number);
-        Some([whole(waiters as f64)].into_iter().chain(figures).collect())
+            queue.sent,
+            queue.sent_with_heartbeats,
+            queue.run_with_heartbeats,
+            queue.sent_in_burst,
+        ];
+        [whole(queue.waiters as f64)]
+            .into_iter()
+            .chain(figures.map(number))
+            .collect()
     });
     let header = [
         "Waiters",
         "Sent, without heartbeats",
         "Sent, with them",
         "Run, with them",
+        "Sent in a burst, without them",
     ];
     table(
         "Our commands per acquisition as the queue grows",

@@ -4,11 +4,9 @@ use super::Results;
 use super::markdown::{number, table, whole};
 use super::measure::{BURST, HOT, KEYS, Measure, ONE_CALL, OVERTAKEN, ROUND_TRIPS, SLOWEST};
 use crate::build_time::FUNCTIONS;
-use crate::commands::WAITERS;
 use crate::contender::Contender::{self, ByHand, Redisson, RedissonFair, Redlock, Rslock};
 use crate::scale::Scale;
 use crate::site::Site::{self, Link, Quorum, Single};
-use crate::work::Work;
 
 /// "Flat": the most commands per acquisition over the fewest.
 const FLAT: f64 = 1.1;
@@ -25,9 +23,14 @@ fn judge(results: &Results) -> Vec<(String, &'static str, Outcome)> {
                 .leads(site, measure)
                 .into_iter()
                 .find(|&(rival, _)| among(rival))?;
+            let rival = if rival == ByHand {
+                "hand-written"
+            } else {
+                rival.label()
+            };
             let text = match lead {
-                1.0.. => format!("{} × ahead of {}", number(lead), rival.label()),
-                _ => format!("{} × behind {}", number(1.0 / lead), rival.label()),
+                1.0.. => format!("{} × ahead of {rival}", number(lead)),
+                _ => format!("{} × behind {rival}", number(1.0 / lead)),
             };
             Some((text, lead >= least))
         };
@@ -150,15 +153,8 @@ pub fn summary(results: &Results) -> String {
 }
 
 fn flat(results: &Results) -> Outcome {
-    let sent = |&waiters: &usize| {
-        let commands = results.commands.get(&(Work::Waiters(waiters), Redlock))?;
-        Some(commands.sent - commands.heartbeats)
-    };
-    let counts: Vec<f64> = WAITERS.iter().map(sent).collect::<Option<_>>()?;
-    let (fewest, most) = (
-        counts.iter().copied().reduce(f64::min)?,
-        counts.iter().copied().reduce(f64::max)?,
-    );
+    let counts = || results.queues.iter().map(|queue| queue.sent);
+    let (fewest, most) = (counts().reduce(f64::min)?, counts().reduce(f64::max)?);
     Some((
         format!("{} to {}", number(fewest), number(most)),
         most <= fewest * FLAT,
