@@ -1,0 +1,17 @@
+//! What must hold on one real server, whatever goes wrong around it.
+
+mod child;
+mod connections;
+mod errors;
+mod fencing;
+mod growth;
+mod layout;
+mod losing;
+mod managed;
+mod markers;
+mod out_of_memory;
+mod releasing;
+mod requests;
+mod resending;
+mod support;
+mod waiting;

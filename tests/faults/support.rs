@@ -1,0 +1,155 @@
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use redlock_runtime::{Client, ClientBuilder, ErrorKind, Guard, Lock, LockError};
+use redlock_testkit::{
+    Direction, Process, Proxy, Server, eventually, eventually_async, role, within_deadline,
+};
+use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
+
+/// Far past the kit's deadline, so a test that had to wait for an expiry would fail.
+pub const LONG: Duration = Duration::from_secs(600);
+/// A lease to wait out, that a loaded machine still renews in time.
+pub const SHORT: Duration = Duration::from_secs(2);
+
+/// The lock `k`, in Redis.
+pub const KEY: &str = "redlock:k";
+
+pub const fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+/// Settings under which neither an expiry nor a timeout comes by accident.
+pub fn builder(url: &str) -> ClientBuilder {
+    Client::builder(url).ttl(LONG).timeout(ms(20_000))
+}
+
+pub async fn connect(url: &str) -> Client {
+    builder(url).connect().await.unwrap()
+}
+
+pub async fn direct() -> (Server, Client) {
+    let server = Server::start();
+    let client = connect(&server.url()).await;
+    (server, client)
+}
+
+pub async fn proxied() -> (Server, Proxy, Client) {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let client = connect(&proxy.url()).await;
+    (server, proxy, client)
+}
+
+pub fn runtime() -> Runtime {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    builder.enable_all().build().unwrap()
+}
+
+pub async fn take(lock: Lock) -> Guard {
+    let taken = within_deadline("the lock is taken", lock.acquire()).await;
+    taken.unwrap()
+}
+
+/// Takes `k` at the first try, and releases it.
+pub async fn use_once(client: &Client) -> Result<(), LockError> {
+    client.lock("k").wait(ms(0)).run(async |_| ()).await
+}
+
+pub type Waiter = JoinHandle<Result<Guard, LockError>>;
+
+/// Starts a wait for `k`, and returns once it has joined the queue.
+pub async fn enqueue(observer: &Client, lock: Lock) -> Waiter {
+    let before = observer.status("k").await.unwrap().waiters;
+    let waiter = tokio::spawn(lock.acquire());
+    await_waiters(observer, before + 1).await;
+    waiter
+}
+
+pub async fn await_waiters(observer: &Client, count: usize) {
+    eventually_async(&format!("{count} wait"), async || {
+        observer.status("k").await.unwrap().waiters == count
+    })
+    .await;
+}
+
+pub async fn joined<T>(task: JoinHandle<T>) -> T {
+    within_deadline("the task ends", task).await.unwrap()
+}
+
+pub async fn entered(waiter: Waiter) -> Guard {
+    joined(waiter).await.unwrap()
+}
+
+#[track_caller]
+pub fn kind<T: Debug>(result: Result<T, LockError>) -> ErrorKind {
+    result.unwrap_err().kind()
+}
+
+#[track_caller]
+pub fn await_empty(server: &Server) {
+    eventually("no key is left", || server.keys("*").is_empty());
+}
+
+pub fn channels(server: &Server) -> Vec<String> {
+    server.query("PUBSUB CHANNELS")
+}
+
+/// Shows that `client`, behind `proxy`, hears of a release: it enters while none of its requests
+/// get through. A heartbeat may spoil one round, but polling could win none.
+pub async fn assert_grants_are_pushed(server: &Server, proxy: &Proxy, client: &Client) {
+    let rival = connect(&server.url()).await;
+    for _ in 0..20 {
+        let holder = take(rival.lock("k")).await;
+        let mut waiter = enqueue(&rival, client.lock("k")).await;
+        eventually("the waiter listens", || !channels(server).is_empty());
+        // Lets the check that follows a new subscription pass.
+        tokio::time::sleep(ms(100)).await;
+        proxy.hold(Direction::Requests);
+        holder.release().await.unwrap();
+        let pushed = tokio::time::timeout(ms(500), &mut waiter).await;
+        proxy.restore();
+        match pushed {
+            Ok(guard) => return guard.unwrap().unwrap().release().await.unwrap(),
+            Err(_) => entered(waiter).await.release().await.unwrap(),
+        }
+    }
+    panic!("the waiter never entered without asking");
+}
+
+/// For a test of what a process has only one of: its heap, its log or its global client.
+///
+/// Runs the calling test again in a child, and is true only there.
+pub fn in_own_process() -> bool {
+    if role().is_some() {
+        return true;
+    }
+    let child = Process::role("alone", &[]);
+    while child.read_line_within(LONG).is_some() {}
+    assert!(child.wait().success(), "{}", child.output().join("\n"));
+    false
+}
+
+#[derive(Clone, Default)]
+pub struct Flag(Arc<AtomicBool>);
+
+impl Flag {
+    pub fn raise(&self) {
+        self.0.store(true, Ordering::SeqCst);
+    }
+
+    pub fn is_raised(&self) -> bool {
+        self.0.load(Ordering::SeqCst)
+    }
+}
+
+pub struct RaiseOnDrop(pub Flag);
+
+impl Drop for RaiseOnDrop {
+    fn drop(&mut self) {
+        self.0.raise();
+    }
+}
