@@ -139,6 +139,9 @@ async fn use_every_operation(server: &Server, client: &Client) {
     run.release().await.unwrap();
     assert_eq!(kind(joined(waiter).await), ErrorKind::AlreadyDone);
 
+    server.run("HSET redlock:foreign field value");
+    assert_eq!(client.status("foreign").await.unwrap().holders.len(), 1);
+
     let several = take(client.lock_all(["a", "b"])).await;
     several.release().await.unwrap();
     eventually("no channel is left", || channels(server).is_empty());

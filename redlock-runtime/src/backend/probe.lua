@@ -1,8 +1,9 @@
 -- Tries, without writing, what locking needs. KEYS: an unused key, if there is a prefix.
--- ARGV: a channel, if the format has any. Replies whether PUBLISH and SPUBLISH work.
+-- ARGV: 1 on a cluster; a channel, if the format has any. Replies whether PUBLISH and SPUBLISH work.
+-- Only a cluster needs the second, and a refused try would show in the server's ACL log.
 redis.call('TIME')
 if KEYS[1] then redis.call('PTTL', KEYS[1]) end
 local function works(verb)
-  return (not ARGV[1] or type(redis.pcall(verb, ARGV[1], 0)) == 'number') and 1 or 0
+  return (not ARGV[2] or type(redis.pcall(verb, ARGV[2], 0)) == 'number') and 1 or 0
 end
-return {works('PUBLISH'), works('SPUBLISH')}
+return {works('PUBLISH'), ARGV[1] == '1' and works('SPUBLISH') or 0}

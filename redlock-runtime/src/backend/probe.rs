@@ -82,7 +82,9 @@ async fn probe_slot(
     } else {
         PROBE.call(1).arg(&key)
     };
-    let script = script.arg(channel.map(|channel| channel.name));
+    let script = script
+        .arg(site.cluster)
+        .arg(channel.map(|channel| channel.name));
     let info = Request::new("INFO");
     let send = |request| topology.send(&key, request, Lane::Commands);
     // The script goes twice, since the first call is an EVAL and the second an EVALSHA.
@@ -99,7 +101,7 @@ async fn probe_slot(
     let (publishes, sharded): (bool, bool) = decode(first.and(second)?)?;
     Ok(Findings {
         publishes,
-        publishes_sharded: site.cluster && sharded,
+        publishes_sharded: sharded,
         info,
     })
 }

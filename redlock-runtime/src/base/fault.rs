@@ -13,6 +13,8 @@ pub(crate) enum FaultKind {
     MayHaveRun,
     /// Trying again cannot help.
     Config,
+    /// As `Config`, where the server lacks the command or the user may not run it.
+    Denied,
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +48,7 @@ impl Fault {
     }
 
     pub(crate) fn is_config(&self) -> bool {
-        self.kind == FaultKind::Config
+        matches!(self.kind, FaultKind::Config | FaultKind::Denied)
     }
 }
 

@@ -51,7 +51,9 @@ pub(super) fn fault(error: &ServerError, from: &Address) -> Fault {
         "CROSSSLOT" => config("remove the unpaired or empty braces from the key or the prefix"),
         "DENIED" => config("the server is in protected mode"),
         code if code == "NOPERM" || DENIED.iter().any(|text| details.contains(text)) => {
-            config("locking needs scripts and the keys under its prefix, so widen the user's ACL")
+            let remedy =
+                "locking needs scripts and the keys under its prefix, so widen the user's ACL";
+            Fault::new(FaultKind::Denied, format!("{said}; {remedy}"))
         }
         _ if NOT_RUN.iter().any(|code| has_code(error, code)) => Fault::not_run(said),
         _ => Fault::may_have_run(said),

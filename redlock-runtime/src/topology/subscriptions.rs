@@ -13,6 +13,7 @@ use super::connection::Connection;
 use super::request::Request;
 use super::{Lane, Topology};
 use crate::base::backoff::Backoff;
+use crate::base::fault::FaultKind;
 use crate::base::lock;
 
 /// Subscribing again this often finds a dead link or a moved slot. A subscription that nobody
@@ -158,7 +159,8 @@ impl Subscriber {
         {
             Ok((_, connection)) => connection,
             Err(fault) => {
-                if fault.is_config() {
+                // A refused log-in may pass, as when a password is being changed.
+                if fault.kind == FaultKind::Denied {
                     subscriptions.deny(&fault.to_string());
                     self.wake_audience(subscriptions);
                 }

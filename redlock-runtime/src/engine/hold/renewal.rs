@@ -9,7 +9,7 @@ use crate::backend::Kind;
 use crate::base::lock;
 use crate::engine::clock::{Moment, covering, trusted};
 use crate::engine::keeper;
-use crate::protocol::Claim;
+use crate::protocol::{Claim, ENTRY_LIFE};
 
 /// Renewals of one hold are at least this far apart.
 const LEAST_RETRY: Duration = Duration::from_millis(10);
@@ -17,6 +17,8 @@ const LEAST_RETRY: Duration = Duration::from_millis(10);
 const LONGEST_RETRY: Duration = Duration::from_millis(250);
 /// A connection is not given up for less silence than this.
 const LEAST_PATIENCE: Duration = Duration::from_millis(100);
+/// A grant is far shorter than the `ttl` that was asked for, so it is renewed after this long.
+const TOP_UP: Duration = Duration::from_millis(50);
 
 impl Hold {
     /// Has the keeper look at once, as after a failover.
@@ -103,7 +105,9 @@ impl Hold {
         } else if state.certain >= state.cap {
             state.cap
         } else {
-            now + (state.certain - now) / 3
+            let left = state.certain - now;
+            let is_short = left < ENTRY_LIFE.min(self.terms.first_term() / 2);
+            now + (left / 3).min(if is_short { TOP_UP } else { left })
         };
         keeper::book(&mut state.appointment, self, due);
     }

@@ -21,6 +21,9 @@ use crate::base::fault::{Fault, FaultKind};
 use crate::error::{ErrorKind, LockError};
 use crate::protocol::{Answer, Ask, Claim, ENTRY_LIFE, FOREVER, Parting, Stamp, Standing};
 
+/// A first renewal may have to connect, shake hands and log in, and needs some to spare.
+const FIRST_RENEWAL_TRIPS: u32 = 8;
+
 /// What the keys of one call have in common.
 pub(super) struct Errand<'a> {
     pub(super) engine: &'a Arc<Engine>,
@@ -36,6 +39,8 @@ pub(super) struct Seek<'a> {
     requests: u64,
     /// When the last request was sent.
     sent: Moment,
+    /// How long the last request took.
+    round_trip: Duration,
     outage: Option<Outage>,
     race: Backoff,
     /// The holder seen in the last round, if a quorum was split.
@@ -69,6 +74,7 @@ impl<'a> Seek<'a> {
             place: None,
             requests: 0,
             sent: now,
+            round_trip: Duration::ZERO,
             outage: None,
             race: Backoff::RACE,
             split_by: None,
@@ -137,7 +143,9 @@ impl<'a> Seek<'a> {
         let Errand { engine, terms, .. } = self.errand;
         let granted = self.place.as_ref()?.was_granted(self.requests) && terms.min_hold.is_zero();
         let span = trusted(terms.first_term().min(ENTRY_LIFE));
-        (granted && engine.now() - self.sent < span / 2).then(|| self.sent + span)
+        let until = self.sent + span;
+        let needed = (span / 2).max(self.round_trip * FIRST_RENEWAL_TRIPS);
+        (granted && until - engine.now() > needed).then_some(until)
     }
 
     async fn ask(&mut self) -> Result<Answer, Fault> {
@@ -169,6 +177,7 @@ impl<'a> Seek<'a> {
 
         let was_exposed = std::mem::replace(&mut self.ticket.exposed, true);
         let reply = timeout(limit, engine.backend.take(&self.ticket.claim, ask)).await;
+        self.round_trip = engine.now() - self.sent;
         let left_nothing = match &reply {
             Ok(Ok(Answer::Taken)) => return Ok(Answer::Taken),
             Ok(_) if engine.kind == Kind::Quorum => true,
