@@ -7,12 +7,15 @@ use once_cell::sync::OnceCell;
 use tokio::sync::Mutex;
 
 use super::client::Client;
-use crate::error::LockError;
+use crate::base::lock;
+use crate::error::{ErrorKind, LockError};
 use crate::topology::url;
 
 const URL_VARIABLE: &str = "REDLOCK_URL";
 
 static GLOBAL: OnceCell<Client> = OnceCell::new();
+/// Set by [`shutdown`], after which no call may bring a client into being.
+static SHUT: std::sync::Mutex<bool> = std::sync::Mutex::new(false);
 
 tokio::task_local! {
     static SCOPED: Client;
@@ -49,10 +52,13 @@ pub async fn init(url: &str) -> Result<(), LockError> {
 
 /// Drains the global client, if there is one. See [`Client::shutdown`].
 ///
+/// If there is none yet, calls that would connect to `REDLOCK_URL` get `ShuttingDown`.
+///
 /// # Cancel safety
 ///
 /// If the future is dropped, the client stays shut; only the waiting is lost.
 pub async fn shutdown(grace: Duration) -> bool {
+    *lock(&SHUT) = true;
     match GLOBAL.get() {
         Some(client) => client.shutdown(grace).await,
         None => true,
@@ -124,6 +130,17 @@ pub(super) async fn from_environment(wait: Duration) -> Result<Client, LockError
     if let Some(global) = GLOBAL.get() {
         return Ok(global.clone());
     }
+    unless_shut(|| ())?;
     let client = Client::builder(&url).connect_for(wait).await?;
-    Ok(GLOBAL.get_or_init(|| client).clone())
+    unless_shut(|| GLOBAL.get_or_init(|| client).clone())
+}
+
+/// Runs `action` wholly before any [`shutdown`], or not at all.
+fn unless_shut<T>(action: impl FnOnce() -> T) -> Result<T, LockError> {
+    let shut = lock(&SHUT);
+    if *shut {
+        let cause = "the process is shutting down; try another replica";
+        return Err(LockError::new(ErrorKind::ShuttingDown, cause));
+    }
+    Ok(action())
 }
