@@ -85,7 +85,7 @@ impl Entered {
         outcome: Result<T, LockError>,
         succeeded: S,
     ) -> impl Future<Output = Result<T, LockError>> + use<T, S> {
-        if outcome.as_ref().is_ok_and(succeeded) && !self.borrow_lease().is_lost() {
+        if outcome.as_ref().is_ok_and(succeeded) {
             self.borrow_lease().complete();
         }
         let mut release = self.release();

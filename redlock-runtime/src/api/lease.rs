@@ -89,8 +89,12 @@ impl Lease {
     }
 
     /// Marks a [`once`](crate::Lock::once) run as succeeded. The marker is written at the release.
+    ///
+    /// It does nothing once the lease has ended, since the run was then not alone.
     pub fn complete(&self) {
-        if let Some(hold) = &self.0.own {
+        if let Some(hold) = &self.0.own
+            && !self.is_lost()
+        {
             hold.complete();
         }
     }
