@@ -102,10 +102,18 @@ fn announce(engine: &Engine, claim: &Claim) {
 impl Drop for Held {
     fn drop(&mut self) {
         let Remains {
-            claims, parting, ..
+            claims,
+            parting,
+            forced,
+            ..
         } = self.leaving.take().unwrap_or_else(|| self.hold.close());
         let engine = &self.hold.engine;
-        for claim in claims {
+        for (index, claim) in claims.into_iter().enumerate() {
+            let parting = if forced == Some(index) {
+                Parting::Nothing
+            } else {
+                parting
+            };
             // Sent from here too, so that this thread's next call finds the key free.
             engine.backend.leave_now(&claim, parting, false);
             announce(engine, &claim);

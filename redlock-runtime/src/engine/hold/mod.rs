@@ -56,6 +56,8 @@ pub(super) struct Remains {
     pub(super) parting: Parting,
     /// Set if the lease had ended before.
     pub(super) lost: Option<LockError>,
+    /// The claim that `force_unlock` is removing. A marker in its place would escape the removal.
+    pub(super) forced: Option<usize>,
 }
 
 impl Hold {
@@ -186,6 +188,10 @@ impl Hold {
             claims: state.parts.iter().map(|part| part.claim.clone()).collect(),
             parting,
             lost,
+            forced: match state.ended {
+                Some((Loss::Forced, index)) => Some(index),
+                _ => None,
+            },
         }
     }
 
