@@ -1,0 +1,27 @@
+//! One suite for every back end, format and lock kind.
+//!
+//! A test is named `cases::TOPIC::CASE::BACK_END`, so `cargo test --test conformance ::cluster`
+//! picks one back end. It runs its case for each lock kind side by side, on threads named for them.
+
+#[macro_use]
+mod rig;
+
+mod cases {
+    mod crash;
+    mod detach;
+    mod exclusion;
+    mod fences;
+    mod keys;
+    mod loss;
+    mod max_hold;
+    mod min_hold;
+    mod nesting;
+    mod once;
+    mod operations;
+    mod permits;
+    mod release;
+    mod several;
+    mod shared;
+    mod shutdown;
+    mod waiting;
+}
