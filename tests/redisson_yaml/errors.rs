@@ -123,6 +123,8 @@ fn a_slip_that_would_move_the_locks_is_not_ignored() {
         ("  databse: 3", "write `database`"),
         ("  Database: 3", "write `database`"),
         ("name-mapper: !<com.acme.Prefixer> {}", "write `nameMapper`"),
+        ("\u{a0}\u{a0}database: 3", "write `database`"),
+        ("  database:\u{a0}3\n", "no-break space"),
         ("database: 3", "inside a mode"),
         ("  lockWatchdogTimeout: 5000", "top level"),
         ("  address: redis://b.invalid:1", "address"),

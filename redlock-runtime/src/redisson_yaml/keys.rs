@@ -79,7 +79,9 @@ pub(super) fn find(name: &str) -> Option<&'static Key> {
 
 /// The key that `name` misspells. Ignoring `databse: 3` would put the locks in the wrong database.
 pub(super) fn misspelt(name: &str) -> Option<&'static Key> {
-    let name = name.replace(['-', '_'], "").to_lowercase();
+    let name = name
+        .replace(|c: char| !c.is_alphanumeric(), "")
+        .to_lowercase();
     KEYS.iter().find(|key| {
         name.len().abs_diff(key.name.len()) <= 1
             && strsim::osa_distance(&name, &key.name.to_lowercase()) <= 1

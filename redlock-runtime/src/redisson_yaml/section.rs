@@ -169,8 +169,17 @@ fn explain(error: &serde_saphyr::Error, text: &str) -> Problem {
     };
     // `nodeAddresses: ${NODES}` is only of the wrong shape because NODES is not set.
     let source = (1..).zip(text.lines()).find(|(number, _)| *number == line);
-    match source.and_then(|(_, source)| variables::unresolved(source)) {
-        Some(unresolved) => Problem::at(line, unresolved),
+    if let Some(unresolved) = source.and_then(|(_, source)| variables::unresolved(source)) {
+        return Problem::at(line, unresolved);
+    }
+    // Text pasted from a web page has these, and they cannot be seen.
+    match (1_u64..)
+        .zip(text.lines())
+        .find(|(_, source)| source.contains('\u{a0}'))
+    {
+        Some((line, _)) => Problem::in_file(format!(
+            "{cause}; line {line} has a no-break space, which YAML does not take for a space"
+        )),
         None => Problem::in_file(cause),
     }
 }
@@ -195,7 +204,11 @@ impl<'de> Visitor<'de> for Section {
             let Some(key) = keys::find(&name.value) else {
                 map.next_value::<IgnoredAny>()?;
                 if let (None, Some(meant)) = (&self.misspelling, keys::misspelt(&name.value)) {
-                    let text = format!("Redisson has no `{}`; write `{}`", name.value, meant.name);
+                    let text = format!(
+                        "Redisson has no `{}`; write `{}`",
+                        name.value.escape_default(),
+                        meant.name
+                    );
                     self.misspelling = Some(Problem::at(line, text));
                 }
                 continue;
