@@ -17,7 +17,7 @@ pub const HOT: Range<u8> = 0..2;
 /// Key numbers that are held for longer than the TTL.
 pub const SLOW: Range<u8> = 2..4;
 /// Key numbers that are seldom contended.
-pub const WIDE: Range<u8> = 4..100;
+pub const WIDE: Range<u8> = 4..250;
 
 /// One annotated function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

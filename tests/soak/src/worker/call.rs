@@ -54,6 +54,8 @@ pub struct Call {
     /// The body sleeps `naps` times for `nap` between its read and its write.
     pub naps: u32,
     pub nap: Duration,
+    /// It updates the store. Most brisk calls do not, since the store would set their pace.
+    pub updates: bool,
     pub fenced: bool,
     pub fails: bool,
     /// The caller drops the call after this long.
@@ -64,7 +66,12 @@ pub struct Call {
 
 impl Call {
     pub fn draw(habit: Habit, rng: &mut Rng) -> Self {
-        Self::draw_kind(MIX[rng.usize(..MIX.len())], habit, rng)
+        let kind = match MIX[rng.usize(..MIX.len())] {
+            // A quorum refuses permits.
+            Kind::Permits if worker().is_quorum => Kind::Shared,
+            kind => kind,
+        };
+        Self::draw_kind(kind, habit, rng)
     }
 
     fn draw_kind(kind: Kind, habit: Habit, rng: &mut Rng) -> Self {
@@ -101,7 +108,8 @@ impl Call {
             wait,
             naps,
             nap: duration(length) / naps,
-            fenced: kind.is_exclusive() && rng.bool(),
+            updates: kind.is_exclusive() && (habit != Habit::Brisk || rng.u8(..8) == 0),
+            fenced: rng.bool(),
             fails: rng.u8(..if kind == Kind::Once { 2 } else { 20 }) == 0,
             abandon_after: (rng.u8(..16) == 0).then(|| duration(rng.u64(..length + 3 * MS))),
             inner: (kind == Kind::Nested)

@@ -27,10 +27,11 @@ use crate::terms::{PREFIX, TTL};
 /// A gap in the thread's pulse that is longer than this is recorded as a pause.
 pub const SHORTEST_PAUSE: Micros = 20 * MS;
 const PULSE: Micros = 5 * MS;
-const CALLERS: [(Habit, usize); 3] = [(Habit::Brisk, 8), (Habit::Queueing, 6), (Habit::Slow, 4)];
+const CALLERS: [(Habit, usize); 3] = [(Habit::Brisk, 24), (Habit::Queueing, 6), (Habit::Slow, 4)];
 
 struct Worker {
     number: usize,
+    is_quorum: bool,
     journal: Journal,
     store: store::Connection,
     next_call: AtomicU64,
@@ -51,6 +52,7 @@ fn worker() -> &'static Worker {
 pub async fn work(dir: &Path, url: &str, number: usize, life: u64, seed: u64) {
     WORKER.get_or_init(|| Worker {
         number,
+        is_quorum: url.starts_with("redis+quorum:"),
         journal: Journal::create(dir, &format!("worker-{life}")),
         store: store::Connection::open(dir),
         next_call: AtomicU64::new(life * 1_000_000_000),

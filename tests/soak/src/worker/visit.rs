@@ -95,15 +95,10 @@ impl<'a> Visit<'a> {
         visit
     }
 
-    /// Reads each balance, sleeps, and writes it back one higher. Sharers only sleep.
+    /// Reads each balance, sleeps, and writes it back one higher.
     pub async fn work(&self) -> Result<(), Failure> {
         let mut writes: Vec<Request> = Vec::new();
-        for key in self
-            .call
-            .keys
-            .iter()
-            .filter(|_| self.call.kind.is_exclusive())
-        {
+        for key in self.call.keys.iter().filter(|_| self.call.updates) {
             let (call, fence) = (self.call.id, self.fence(key).await?);
             let mut request = Request {
                 call,
