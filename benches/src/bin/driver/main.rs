@@ -49,12 +49,12 @@ fn main() -> Result<()> {
     if languages.contains(&Language::Java) {
         progress("Warming up the JVMs");
         let servers = Site::Single.start();
-        warm_up::jvms(
+        results.compiling = Some(warm_up::jvms(
             &mut workers,
             &options.contenders(),
             &servers,
             options.warm_up,
-        )?;
+        )?);
         workers.close()?;
     }
     for (_, site) in RACES.into_iter().filter(|&(suite, _)| options.has(suite)) {

@@ -21,13 +21,15 @@ pub fn connect(workers: &mut Workers, contender: Contender, servers: &Servers) -
     Ok(())
 }
 
-/// Works each Java library until its compilers fall quiet, or for `limit`.
+/// Works each Java library until its compilers fall quiet, or for `limit`, and gives the largest
+/// share of the time that they still spent compiling.
 pub fn jvms(
     workers: &mut Workers,
     contenders: &[Contender],
     servers: &Servers,
     limit: Duration,
-) -> Result<()> {
+) -> Result<f64> {
+    let mut busiest: f64 = 0.0;
     let mut java = contenders.to_vec();
     java.retain(|contender| contender.language() == Language::Java);
     for library in java.chunk_by(|a, b| a.host() == b.host()) {
@@ -38,12 +40,9 @@ pub fn jvms(
                 break share;
             }
         };
-        let (name, percent) = (library[0].name(), share * 100.0);
-        crate::progress(&format!(
-            "Warmed up {name}: at the end, compiling took {percent:.1}% of each JVM's time"
-        ));
+        busiest = busiest.max(share);
     }
-    Ok(())
+    Ok(busiest)
 }
 
 /// Takes every path that the race will, and gives the share of the time that a JVM spent compiling.

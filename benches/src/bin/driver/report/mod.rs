@@ -25,6 +25,8 @@ const END: &str = "<!-- to here -->\n";
 
 #[derive(Default)]
 pub struct Results {
+    /// The share of their time that the JVMs spent compiling when their warm-up ended.
+    pub compiling: Option<f64>,
     pub rounds: Rounds,
     pub sent: Sent,
     pub queues: Vec<Queue>,
@@ -38,10 +40,14 @@ pub fn markdown(
     options: &Options,
     languages: &BTreeSet<Language>,
 ) -> Result<String> {
-    let mut sections = vec![
-        setting::describe(options, languages)?,
-        targets::summary(results),
-    ];
+    let mut setting = setting::describe(options, languages)?;
+    if let Some(share) = results.compiling {
+        let percent = share * 100.0;
+        setting += &format!(
+            "When their warm-up ended, the JVMs spent {percent:.1}% of the time compiling.\n"
+        );
+    }
+    let mut sections = vec![setting, targets::summary(results)];
     sections.extend(tables::all(results));
     sections.retain(|section| !section.is_empty());
     Ok(sections.join("\n"))
