@@ -17,6 +17,21 @@ async fn the_next_call_works_after_the_server_closes_idle_links() {
     assert!(server.keys("*").is_empty());
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test(flavor = "multi_thread")]
+async fn an_idle_link_is_kept_alive_so_that_no_firewall_forgets_it() {
+    let (_server, proxy, _client) = proxied().await;
+    let remote = format!(":{:04X}", proxy.port());
+    eventually("the kernel's keep-alive timer runs", || {
+        let sockets = std::fs::read_to_string("/proc/net/tcp").unwrap();
+        sockets.lines().any(|line| {
+            let fields: Vec<&str> = line.split_whitespace().collect();
+            let (established, timer) = (fields[3] == "01", fields[5]);
+            fields[2].ends_with(&remote) && established && timer.starts_with("02:")
+        })
+    });
+}
+
 #[test]
 fn the_next_call_works_on_a_runtime_that_slept_through_the_close() {
     let (server, runtime) = (Server::start(), runtime());

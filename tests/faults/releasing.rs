@@ -156,6 +156,20 @@ async fn an_acquire_that_timed_out_is_undone_when_the_server_wakes() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn an_acquire_that_lands_after_its_own_release_ends_in_expiry() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let client = builder(&proxy.url()).ttl(SHORT).timeout(SHORT).connect();
+    let lock = client.await.unwrap().lock("k");
+    proxy.once(KEY, Fault::HoldRequest);
+    lock.run(async |_| ()).await.unwrap();
+    server.reset_stats();
+    proxy.restore();
+    eventually("the first sending lands", || server.calls("set") > 0);
+    await_empty(&server);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_release_that_never_arrives_ends_in_expiry() {
     let (server, logs) = (Server::start(), Logs::capture());
     let proxy = Proxy::to(&server);

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use redis::Value;
+use socket2::{SockRef, TcpKeepalive};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -12,6 +13,9 @@ use super::endpoint::{Access, Address};
 use super::refusal;
 use super::tls::Tls;
 use crate::base::fault::Fault;
+
+/// Well under the minutes after which firewalls and load balancers forget an idle connection.
+const KEEPALIVE: Duration = Duration::from_secs(30);
 
 pub(super) type Reader = Box<dyn AsyncRead + Send + Unpin>;
 pub(super) type Writer = Box<dyn AsyncWrite + Send + Unpin>;
@@ -51,7 +55,7 @@ impl Dial {
         match address {
             Address::Tcp { host, port } => {
                 let stream = TcpStream::connect((host.as_str(), *port)).await?;
-                stream.set_nodelay(true)?;
+                self.tune(&stream)?;
                 if let Some(tls) = &self.tls {
                     return tls.wrap(host, stream).await;
                 }
@@ -66,6 +70,16 @@ impl Dial {
             #[cfg(not(unix))]
             Address::Unix(_) => Err(io::ErrorKind::Unsupported.into()),
         }
+    }
+
+    fn tune(&self, stream: &TcpStream) -> io::Result<()> {
+        let socket = SockRef::from(stream);
+        socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(KEEPALIVE))?;
+        // Otherwise the kernel goes on resending a request for minutes after we have given up on
+        // it, and an acquire could land after its own release.
+        #[cfg(any(target_os = "linux", target_os = "android"))]
+        socket.set_tcp_user_timeout(Some(self.timeouts.reply.min(KEEPALIVE)))?;
+        stream.set_nodelay(true)
     }
 
     /// Nothing else is sent until this succeeds, or it would run as the wrong user or database.
