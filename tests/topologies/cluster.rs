@@ -398,7 +398,7 @@ async fn one_stalled_node_holds_up_no_other_nodes_locks() {
         let (stuck, healthy) = (ON_EACH_NODE[stalled], ON_EACH_NODE[(stalled + 1) % 3]);
         // Its renewal falls due first, and hangs.
         let doomed = client
-            .lock(&format!("{{{stuck}}}held"))
+            .lock(format!("{{{stuck}}}held"))
             .ttl(SHORT / 3)
             .acquire()
             .await
