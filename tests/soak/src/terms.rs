@@ -16,8 +16,10 @@ pub const PREFIX: &str = "soak";
 pub const HOT: Range<u8> = 0..2;
 /// Key numbers that are held for longer than the TTL.
 pub const SLOW: Range<u8> = 2..4;
+/// Key numbers that are always held by a body that finishes after a loss.
+pub const STUBBORN: Range<u8> = 4..6;
 /// Key numbers that are seldom contended.
-pub const WIDE: Range<u8> = 4..250;
+pub const WIDE: Range<u8> = 6..250;
 
 /// One annotated function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

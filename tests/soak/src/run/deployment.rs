@@ -44,9 +44,9 @@ pub enum Deployment {
 impl Deployment {
     pub fn start(topology: Topology) -> Self {
         // The log is written before each reply, so a killed server keeps what it acknowledged even
-        // with no fsync. It is kept short, so that restarts are quick.
+        // with no fsync. Only the schedule rewrites it, so that no kill meets a forked child.
         let settings = Server::builder()
-            .config("appendonly yes\nappendfsync no\nauto-aof-rewrite-min-size 8mb");
+            .config("appendonly yes\nappendfsync no\nauto-aof-rewrite-percentage 0");
         match topology {
             Topology::Single => Self::Single(Box::new(settings.start())),
             Topology::Sentinel => Self::Sentinel(Sentinel::start_with(&settings, 1)),

@@ -83,7 +83,7 @@ impl Run {
         let server_menu = servers::menu(deployment);
         let on_workers = steps(fleet::MENU, 800 * MS, rng.fork());
         let on_links = steps(links.menu(), 800 * MS, rng.fork());
-        let on_servers = steps(&server_menu, 3000 * MS, rng.fork());
+        let on_servers = steps(&server_menu, 2000 * MS, rng.fork());
         let end = now() + self.length;
         thread::scope(|scope| {
             scope.spawn(|| follow(on_workers, end, journal, |step| fleet.inflict(step)));

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use redlock_testkit::{Cluster, Quorum, Sentinel, Server, eventually_some};
+use redlock_testkit::{Cluster, Quorum, Sentinel, Server, eventually, eventually_some};
 
 use super::deployment::Deployment;
 use super::schedule::Step;
@@ -13,6 +13,8 @@ use crate::terms::{self, HOT, PREFIX, SLOW, WIDE};
 pub enum Fault {
     FlushScripts,
     CloseConnections,
+    /// Forks each primary, and keeps its restarts quick.
+    RewriteLog,
     FreezeServer,
     /// Killed, and started again with its data.
     RestartServer,
@@ -43,15 +45,26 @@ pub fn menu(deployment: &Deployment) -> Vec<Fault> {
         ],
         Deployment::Quorum(_) => &[RemoveMinority, RemoveMinority, RestartEmpty],
     };
-    [&[FlushScripts, CloseConnections, FreezeServer], own].concat()
+    [
+        &[FlushScripts, CloseConnections, RewriteLog, FreezeServer],
+        own,
+    ]
+    .concat()
 }
 
 pub fn inflict(deployment: &Deployment, step: &Step<Fault>, journal: &Journal) {
+    deployment.servers().iter().for_each(await_children);
     let primaries = deployment.primaries();
-    let server = step.rng().choice(primaries).expect("there is a primary");
+    let server = step
+        .rng()
+        .choice(primaries.clone())
+        .expect("there is a primary");
     match (step.fault, deployment) {
         (Fault::FlushScripts, _) => server.run("SCRIPT FLUSH"),
         (Fault::CloseConnections, _) => server.run("CLIENT KILL USER default"),
+        (Fault::RewriteLog, _) => primaries
+            .iter()
+            .for_each(|primary| primary.run("BGREWRITEAOF")),
         (Fault::FreezeServer, _) => {
             server.freeze();
             step.last();
@@ -84,6 +97,19 @@ pub fn inflict(deployment: &Deployment, step: &Step<Fault>, journal: &Journal) {
         (_, Deployment::Quorum(quorum)) => remove_minority(quorum, step),
         (fault, Deployment::Single(_)) => unreachable!("{fault:?} is not on one server's menu"),
     }
+}
+
+/// A forked child would outlive its killed parent and keep the clients' sockets open and silent,
+/// which is an outage that nothing records.
+fn await_children(server: &Server) {
+    let forks = [
+        "aof_rewrite_in_progress",
+        "aof_rewrite_scheduled",
+        "rdb_bgsave_in_progress",
+    ];
+    eventually("the server has no child", || {
+        forks.iter().all(|field| server.info(field) == "0")
+    });
 }
 
 /// A moment before which `replica` has all of `primary`'s writes.

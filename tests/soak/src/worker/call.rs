@@ -7,7 +7,7 @@ use fastrand::Rng;
 
 use super::worker;
 use crate::history::{CallId, MS, duration};
-use crate::terms::{HOT, Kind, SLOW, TTL, WIDE};
+use crate::terms::{HOT, Kind, SLOW, STUBBORN, TTL, WIDE};
 
 /// The longest wait of a call that holds one key while it waits for another.
 const WAIT_WHILE_HOLDING: Duration = Duration::from_secs(2);
@@ -43,6 +43,8 @@ pub enum Habit {
     Queueing,
     /// Holds that need renewal.
     Slow,
+    /// Bodies that write even after a loss, so that fences have stale writes to refuse.
+    Stubborn,
 }
 
 #[derive(Clone)]
@@ -67,6 +69,7 @@ pub struct Call {
 impl Call {
     pub fn draw(habit: Habit, rng: &mut Rng) -> Self {
         let kind = match MIX[rng.usize(..MIX.len())] {
+            _ if habit == Habit::Stubborn => Kind::Finishing,
             // A quorum refuses permits.
             Kind::Permits if worker().is_quorum => Kind::Shared,
             kind => kind,
@@ -79,6 +82,7 @@ impl Call {
             Habit::Brisk => WIDE,
             Habit::Queueing => HOT,
             Habit::Slow => SLOW,
+            Habit::Stubborn => STUBBORN,
         };
         let count = if kind == Kind::SeveralKeys { 2 } else { 1 };
         let mut chosen: Vec<u8> = rng.choose_multiple(numbers, count);
@@ -92,6 +96,7 @@ impl Call {
         };
         let length = match habit {
             Habit::Slow => rng.u64(TTL / 10..TTL * 8 / 5),
+            Habit::Stubborn => rng.u64(..TTL / 10),
             _ if rng.u8(..4) == 0 => MS,
             _ => 0,
         };

@@ -27,7 +27,12 @@ use crate::terms::{PREFIX, TTL};
 /// A gap in the thread's pulse that is longer than this is recorded as a pause.
 pub const SHORTEST_PAUSE: Micros = 20 * MS;
 const PULSE: Micros = 5 * MS;
-const CALLERS: [(Habit, usize); 3] = [(Habit::Brisk, 24), (Habit::Queueing, 6), (Habit::Slow, 4)];
+const CALLERS: [(Habit, usize); 4] = [
+    (Habit::Brisk, 24),
+    (Habit::Queueing, 6),
+    (Habit::Slow, 4),
+    (Habit::Stubborn, 2),
+];
 
 struct Worker {
     number: usize,
