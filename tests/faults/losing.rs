@@ -25,16 +25,17 @@ async fn hold_through(fault: impl FnOnce(&Proxy), mend: impl FnOnce(&Proxy)) {
     const TTL: Duration = ms(6000);
     let (server, proxy, client) = proxied().await;
     let rival = connect(&server.url()).await;
+    let mut successor = None;
     let body = client.lock("k").ttl(TTL).run(async |_| {
-        let waiter = enqueue(&rival, rival.lock("k")).await;
+        let waiter = successor.insert(enqueue(&rival, rival.lock("k")).await);
         fault(&proxy);
         eventually("a renewal is overdue", || server.pttl(KEY) < 3600);
         mend(&proxy);
         assert_stays_held(&server, TTL * 2 / 3);
         assert!(!waiter.is_finished());
-        waiter
     });
-    drop(entered(body.await.unwrap()).await);
+    body.await.unwrap();
+    drop(entered(successor.unwrap()).await);
 }
 
 #[tokio::test(flavor = "multi_thread")]

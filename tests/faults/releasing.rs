@@ -17,6 +17,9 @@ async fn two_steps(client: &Client) -> Result<(), LockError> {
     Ok(())
 }
 
+/// More than a call takes. One that ends early, because its replies came fast, cuts no test short.
+const MOST_POLLS: usize = 12;
+
 /// Polls `future` `polls` times and drops it, at once or when next woken. True if it ended first.
 async fn drop_after(polls: usize, once_woken: bool, future: impl Future) -> bool {
     let (mut future, mut done) = (Box::pin(future), 0);
@@ -46,8 +49,7 @@ async fn a_call_dropped_at_any_poll_leaves_nothing() {
             take(client.lock("k")).await.release().await.unwrap();
             await_empty(&server);
         }
-        if ended {
-            assert!(polls >= 5, "acquiring, the body and releasing all wait");
+        if ended && polls >= MOST_POLLS {
             break;
         }
     }
@@ -73,8 +75,7 @@ async fn a_waiter_dropped_at_any_poll_leaves_nothing() {
             take(client.lock("k")).await.release().await.unwrap();
             await_empty(&server);
         }
-        if ended {
-            assert!(polls >= 7, "the call went through the queue");
+        if ended && polls >= MOST_POLLS {
             break;
         }
     }
