@@ -87,8 +87,13 @@ async fn computed_durations_are_checked_at_the_call() {
     async fn run([ttl, min, max]: [Duration; 3]) -> Outcome {
         panic!("the body ran")
     }
+    #[redis_lock("k", once = once)]
+    async fn run_once(once: Duration) -> Outcome {
+        panic!("the body ran")
+    }
     let [zero, one, two] = [0, 60, 120].map(Duration::from_secs);
     on_redis(async |_, _| {
+        assert_eq!(kind(run_once(zero).await), ErrorKind::Config);
         assert_eq!(kind(run([zero, one, one]).await), ErrorKind::Config);
         assert_eq!(kind(run([one, zero, zero]).await), ErrorKind::Config);
         assert_eq!(kind(run([one, two, one]).await), ErrorKind::Config);

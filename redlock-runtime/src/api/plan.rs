@@ -139,6 +139,9 @@ impl Plan {
             _ if terms.max_hold.is_zero() => {
                 "a `max_hold` of zero leaves no time to work; raise or remove it".into()
             }
+            _ if terms.once.is_some_and(|once| once.is_zero()) => {
+                "a `once` of zero would remember nothing; raise or remove it".into()
+            }
             _ if terms.min_hold > terms.max_hold => {
                 "`min_hold` is longer than `max_hold`; shorten it".into()
             }

@@ -25,6 +25,7 @@ impl Call {
     pub fn new(template: &'static str) -> Self {
         Self(Lock(Box::new(Plan {
             template,
+            keys: Vec::with_capacity(1),
             ..Plan::default()
         })))
     }

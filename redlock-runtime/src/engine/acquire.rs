@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::seek::{Errand, Seek};
+use super::shutdown::Work;
 use super::terms::{Patience, Terms};
 use super::{Engine, Held};
 use crate::base::fault::Fault;
@@ -24,23 +25,28 @@ impl Engine {
             patience,
             deadline: now + patience.wait.min(FOREVER),
         };
+        let _busy = self.busy(Work::Call);
         loop {
-            let held = Held::new(self, *terms);
+            // Made with the first key, so that a waiter does not carry it.
+            let mut held: Option<Held> = None;
             for name in names {
                 let sought = Seek::new(&errand, name, now).run().await;
                 let (claim, until) = match sought {
                     Ok(taken) => taken,
                     Err(error) => {
                         // Awaited, so that the keys are free by the time the caller hears.
-                        let _ = Box::pin(held.release()).await;
+                        if let Some(undoing) = held.map(|held| Box::pin(held.release())) {
+                            let _ = undoing.await;
+                        }
                         return Err(error.for_key(name));
                     }
                 };
                 now = self.now();
+                let held = held.get_or_insert_with(|| Held::new(self, *terms));
                 held.hold().add(claim, until, now);
             }
             // An early key may have been lost during the wait for a later one.
-            if held.hold().begin(now) {
+            if let Some(held) = held.filter(|held| held.hold().begin(now)) {
                 return Ok(held);
             }
             if now >= errand.deadline + self.timeout {

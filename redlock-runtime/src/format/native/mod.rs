@@ -13,8 +13,14 @@ use crate::status::Holder;
 use crate::topology::request::{Request, Script, script};
 use crate::topology::subscriptions::Channel;
 
-static TAKE: Lazy<Script> = script!("../disguise.lua", "holders.lua", "queue.lua", "take.lua");
-static LEAVE: Lazy<Script> = script!("leave_alone.lua", "holders.lua", "queue.lua", "leave.lua");
+static TAKE: Lazy<Script> = script!(
+    "take_common.lua",
+    "../disguise.lua",
+    "holders.lua",
+    "queue.lua",
+    "take.lua"
+);
+static LEAVE: Lazy<Script> = script!("leave_common.lua", "holders.lua", "queue.lua", "leave.lua");
 static RENEW: Lazy<Script> = script!("holders.lua", "renew.lua");
 static FENCE: Lazy<Script> = script!("holders.lua", "fence.lua");
 static STATUS: Lazy<Script> = script!("../disguise.lua", "holders.lua", "queue.lua", "status.lua");

@@ -1,6 +1,4 @@
--- ARGV: token, limit, term; to queue, also the entry's life and its "WAITER REQUEST VERB CHANNEL".
-local token, wanted, term = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3])
-local life, address = ARGV[4], ARGV[5]
+local wanted, term = tonumber(ARGV[2]), tonumber(ARGV[3])
 local TAKEN = {ok = 'OK'}
 
 look()
@@ -18,14 +16,7 @@ local function has_free_way()
 end
 
 if not has_free_way() then
-  if life then
-    local deadline = now() + life
-    redis.call('ZADD', queue, 'NX', micros, token)
-    redis.call('HSET', entries, token,
-      string.format('%.0f %s %s ', deadline, ARGV[2], ARGV[3]) .. address)
-    redis.call('PEXPIRE', queue, life)
-    redis.call('PEXPIRE', entries, life)
-  end
+  if life then enqueue() end
   if promote(token) then
     extend(token, term)
     return TAKEN
