@@ -103,15 +103,16 @@ fn the_global_client_serves_many_short_lived_runtimes() {
     let server = Server::start();
     let client = runtime().block_on(connect(&server.url()));
     client.install().unwrap();
+    let files = open_files();
     churn(&server, 5);
-    let (heap, files) = (HEAP.allocated(), open_files());
+    let heap = HEAP.allocated();
     churn(&server, 50);
 
     assert_eq!(server.query::<u32>("GET count"), 8 * 55);
     eventually("only the keeper's connection is left", || {
         server.clients().len() <= 1
     });
-    assert!(open_files() <= files + 1);
+    assert_eq!(open_files(), files + server.clients().len());
     await_heap_below(heap + 32 * 1024);
     assert_eq!(server.keys("*"), ["count"]);
 }

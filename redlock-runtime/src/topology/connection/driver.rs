@@ -110,5 +110,8 @@ impl Driver {
 impl Drop for Driver {
     fn drop(&mut self) {
         self.connection.close("ended with its runtime");
+        // The waker would keep a dead runtime's file descriptors open.
+        let flusher = lock(&self.connection.state).flusher.take();
+        drop(flusher);
     }
 }
