@@ -1,9 +1,9 @@
 //! Choosing and setting up a client, and `memory://` in users' own tests.
 
 mod choice;
-mod commands;
 mod global;
 mod memory;
+mod server_side;
 mod settings;
 mod simulate;
 mod support;

@@ -95,11 +95,15 @@ async fn losing_any_one_key_loses_the_lease(rig: &Rig) {
 
 async fn a_key_lost_during_the_wait_for_another_is_taken_again(rig: &Rig) {
     let rival = rig.rival().acquire().await.unwrap();
-    let waiter = rig.queue(rig.lock(), 1).await;
-    let unlocks = async || rig.client.force_unlock("a").await.unwrap();
-    eventually_async("the waiter has its first key", unlocks).await;
-    rival.release().await.unwrap();
-    let guard = waiter.await.unwrap().unwrap();
+    // On one task, so that the waiter knows of its first key before that is taken away.
+    let (guard, ()) = tokio::join!(biased; rig.lock().acquire(), async {
+        rig.until_waiting(1).await;
+        let has_it = async || rig.client.status("a").await.unwrap().holder().is_some();
+        eventually_async("the waiter has its first key", has_it).await;
+        assert!(rig.client.force_unlock("a").await.unwrap());
+        rival.release().await.unwrap();
+    });
+    let guard = guard.unwrap();
     rig.assert_held().await;
     guard.release().await.unwrap();
 }

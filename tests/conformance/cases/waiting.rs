@@ -79,10 +79,11 @@ async fn waiters_are_all_served_and_in_order_where_there_is_a_queue(rig: &Rig) {
 async fn a_cancelled_waiter_gives_up_its_place(rig: &Rig) {
     let rival = rig.rival().acquire().await.unwrap();
     let cancelled = rig.queue(rig.lock(), 1).await;
-    let next = rig.queue(rig.lock(), 2).await;
+    let next = rig.queue(rig.rival(), 2).await;
     cancelled.abort();
     assert!(cancelled.await.unwrap_err().is_cancelled());
-    rig.until_waiting(1).await;
+    // Not awaited, since a place that was merely abandoned would expire too.
+    assert_eq!(rig.waiters().await, usize::from(rig.backend.has_order()));
     rival.release().await.unwrap();
     next.await.unwrap().unwrap().release().await.unwrap();
     rig.until_free().await;

@@ -5,6 +5,8 @@ use std::thread;
 
 use futures_util::future::LocalBoxFuture;
 use redlock_testkit::{role, within_deadline};
+use tokio::runtime::Builder;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::{Backend, Kind, Rig, assert_refused, child};
 
@@ -49,6 +51,7 @@ pub fn run(backend: Backend, kinds: &[Kind], case: Case) {
     if let Some(role) = role() {
         return block_on(Box::pin(child::hold(backend, role)));
     }
+    let _turn = turn();
     let url = backend.url();
     let test = thread::current().name().unwrap().to_owned();
     thread::scope(|scope| {
@@ -72,13 +75,22 @@ pub fn run(backend: Backend, kinds: &[Kind], case: Case) {
     });
 }
 
+/// All clients in a process share one keeper thread. With hundreds connecting at once, a busy
+/// machine would give it too little time for [`SHORT_TTL`](super::SHORT_TTL), and sockets would
+/// pass the usual limit of 1,024.
+fn turn() -> SemaphorePermit<'static> {
+    static TURNS: Semaphore = Semaphore::const_new(4);
+    let runtime = Builder::new_current_thread().build().unwrap();
+    runtime.block_on(TURNS.acquire()).unwrap()
+}
+
 fn fresh_prefix() -> String {
     static CASES: AtomicUsize = AtomicUsize::new(0);
     format!("case{}", CASES.fetch_add(1, Ordering::Relaxed))
 }
 
 fn block_on(future: LocalBoxFuture<'_, ()>) {
-    let mut builder = tokio::runtime::Builder::new_multi_thread();
+    let mut builder = Builder::new_multi_thread();
     let runtime = builder.worker_threads(2).enable_all().build().unwrap();
     runtime.block_on(future);
 }

@@ -1,7 +1,7 @@
-//! What a client does and does not send.
+//! What a server sees of a client.
 
 use redlock_runtime::Client;
-use redlock_testkit::Server;
+use redlock_testkit::{Server, eventually_async};
 
 use crate::support::*;
 
@@ -70,4 +70,22 @@ async fn reentry_sends_nothing() {
         assert_eq!(server.command_stats(), before);
     });
     outer.await.unwrap();
+}
+
+#[tokio::test]
+async fn connections_close_once_the_client_and_its_last_guard_are_gone() {
+    let server = Server::start();
+    let client = Client::connect(&server.url()).await.unwrap();
+    let guard = client.lock("k").acquire().await.unwrap();
+    // A waiter subscribes, and a dropped guard is released from the background thread.
+    let waiter = tokio::spawn(client.lock("k").acquire());
+    let waits = async || client.status("k").await.unwrap().waiters == 1;
+    eventually_async("it waits", waits).await;
+    drop((client, guard));
+
+    let last = waiter.await.unwrap().unwrap();
+    last.fence().await.unwrap();
+    drop(last);
+    eventually_async("all are closed", async || server.clients().is_empty()).await;
+    assert!(!server.exists("redlock:k"));
 }
