@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use redlock_runtime::{Client, ErrorKind};
-use redlock_testkit::{Direction, Proxy, Quorum, Server, eventually, within_deadline};
+use redlock_testkit::{Direction, Fault, Proxy, Quorum, Server, eventually, within_deadline};
 
 use crate::common::*;
 
@@ -143,6 +143,39 @@ async fn a_request_that_reaches_a_slow_server_after_the_release_is_cleaned_up() 
         slow.calls("set") > 0 && !slow.exists("k")
     });
     drop(warm_up);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_attempt_whose_replies_are_all_lost_does_not_shut_out_its_own_caller() {
+    let quorum = Quorum::start(3);
+    let (proxies, url) = proxied(&quorum);
+    let client = connect(&url).await;
+    let traps: Vec<_> = proxies
+        .iter()
+        .map(|proxy| proxy.lose_reply("stranded"))
+        .collect();
+    let guard = client.lock("stranded").try_acquire().await.unwrap();
+    assert!(guard.is_some());
+    traps.iter().for_each(|trap| trap.wait());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn an_attempt_that_an_outage_cut_short_is_cleaned_up_after_it() {
+    let quorum = Quorum::start(3);
+    let (proxies, url) = proxied(&quorum);
+    let client = connect(&url).await;
+    for proxy in &proxies {
+        proxy.once("stranded", Fault::HoldReply);
+    }
+    let waiter = Waiter::start(&client, "stranded");
+    eventually("every server has the key", || {
+        copies(quorum.servers(), "stranded") == 3
+    });
+    proxies.iter().for_each(Proxy::disconnect);
+    // Long enough for the first try at cleaning up to fail.
+    tokio::time::sleep(Duration::from_millis(500)).await;
+    proxies.iter().for_each(Proxy::restore);
+    waiter.enters().await.release().await.unwrap();
 }
 
 #[tokio::test(flavor = "multi_thread")]

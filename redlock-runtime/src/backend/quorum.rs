@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::redis::Redis;
 use super::{Backend, Kind, Outcome};
-use crate::base::fault::Fault;
-use crate::base::gather::{Replies, answers, gather, worst_fault};
+use crate::base::fault::{Fault, FaultKind};
+use crate::base::gather::{Replies, answers, faults, gather, worst_fault};
 use crate::protocol::{Answer, Ask, Claim, Parting, Refusal, token};
 use crate::status::{Holder, LockStatus};
 
@@ -47,12 +47,7 @@ impl Quorum {
     ) -> Replies<T> {
         let requests: Vec<_> = self.members.iter().map(ask).collect();
         gather(requests, enough, |replies| {
-            let failed = replies
-                .iter()
-                .flatten()
-                .filter(|reply| reply.is_err())
-                .count();
-            self.verdict(replies, &yes).is_some() || self.vetoes(failed)
+            self.verdict(replies, &yes).is_some() || self.vetoes(faults(replies).count())
         })
         .await
     }
@@ -91,12 +86,16 @@ impl Quorum {
     }
 
     /// Gives back a failed attempt on every server that did not clearly refuse it. Those that
-    /// granted it are awaited, so that a rival's next round does not meet this token again.
+    /// granted it, or whose link broke under it, are awaited, so that the next round does not meet
+    /// this token again.
     async fn undo(&self, claim: &Claim, replies: &Replies<Answer>) {
         let mut granted = Vec::new();
         for (member, reply) in self.members.iter().zip(replies) {
             match reply {
                 Some(Ok(Answer::Taken)) => granted.push(member.leave(claim, Parting::Nothing)),
+                Some(Err(fault)) if may_have_run(fault) => {
+                    granted.push(member.leave(claim, Parting::Nothing));
+                }
                 Some(Ok(_)) => {}
                 Some(Err(_)) | None => member.leave_now(claim, Parting::Nothing, true),
             }
@@ -154,6 +153,10 @@ fn is_taken(answer: &Answer) -> bool {
     matches!(answer, Answer::Taken)
 }
 
+fn may_have_run(fault: &Fault) -> bool {
+    fault.kind == FaultKind::MayHaveRun
+}
+
 impl Backend for Quorum {
     fn kind(&self) -> Kind {
         Kind::Quorum
@@ -172,7 +175,15 @@ impl Backend for Quorum {
                 return Ok(Answer::Taken);
             }
             self.undo(claim, &replies).await;
-            self.refusal(&replies)
+            // A server whose link broke may still be out of reach, so the engine must keep trying.
+            let stranded = faults(&replies).any(may_have_run);
+            self.refusal(&replies).map_err(|fault| {
+                if stranded || fault.is_config() {
+                    fault
+                } else {
+                    Fault::not_run(fault.to_string())
+                }
+            })
         })
     }
 

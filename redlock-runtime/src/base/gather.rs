@@ -21,13 +21,16 @@ pub(crate) fn answers<T>(replies: &Replies<T>) -> impl Iterator<Item = &T> {
     replies.iter().flatten().flatten()
 }
 
-/// The fault that best explains too few answers.
-pub(crate) fn worst_fault<T>(replies: &Replies<T>) -> Fault {
-    let faults = replies
+pub(crate) fn faults<T>(replies: &Replies<T>) -> impl Iterator<Item = &Fault> {
+    replies
         .iter()
         .flatten()
-        .filter_map(|reply| reply.as_ref().err());
-    faults
+        .filter_map(|reply| reply.as_ref().err())
+}
+
+/// The fault that best explains too few answers.
+pub(crate) fn worst_fault<T>(replies: &Replies<T>) -> Fault {
+    faults(replies)
         .max_by_key(|fault| fault.is_config())
         .cloned()
         .unwrap_or_else(Fault::silence)

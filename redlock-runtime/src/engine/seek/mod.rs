@@ -180,7 +180,6 @@ impl<'a> Seek<'a> {
         self.round_trip = engine.now() - self.sent;
         let left_nothing = match &reply {
             Ok(Ok(Answer::Taken)) => return Ok(Answer::Taken),
-            Ok(_) if engine.kind == Kind::Quorum => true,
             Ok(Ok(Answer::Refused(refusal))) => refusal.standing == Standing::Outside,
             Ok(Ok(_)) => true,
             Ok(Err(fault)) => fault.kind != FaultKind::MayHaveRun,
