@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use redlock_runtime::{Client, ErrorKind};
 use redlock_testkit::{
     Cluster, Proxy, Sentinel, Server, eventually, eventually_async, within_deadline,
@@ -95,6 +96,21 @@ async fn a_shortfall_undoes_the_acquisition() {
     let attempt = within_deadline("the call gives up", client.lock("k").try_acquire()).await;
     assert_error(&attempt.unwrap_err(), ErrorKind::Unavailable, "replica");
     eventually("the key is gone", || !primary.exists("k"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_crowd_that_waits_for_a_replica_gives_up_on_time() {
+    let primary = Server::start();
+    let replica = primary.start_replica();
+    let client = confirming(&primary.url(), Duration::from_secs(2)).await;
+    starve(&replica);
+
+    // Their `WAIT`s share a few connections, where they would take a minute one after another.
+    let attempts = join_all((0..500).map(|key| client.lock(key).try_acquire()));
+    for attempt in within_deadline("every call gives up", attempts).await {
+        assert_eq!(attempt.unwrap_err().kind(), ErrorKind::Unavailable);
+    }
+    eventually("the keys are gone", || primary.keys("*").is_empty());
 }
 
 #[tokio::test(flavor = "multi_thread")]

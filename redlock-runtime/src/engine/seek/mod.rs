@@ -137,6 +137,15 @@ impl<'a> Seek<'a> {
         self.errand.deadline - self.errand.engine.now()
     }
 
+    /// How long a request that is sent at `now` may take.
+    fn reply_limit(&self, now: Moment) -> Duration {
+        let allowed = self
+            .outage
+            .as_ref()
+            .map_or(FOREVER, |outage| outage.give_up - now);
+        allowed.min(self.errand.engine.timeout)
+    }
+
     /// Only a grant that echoes the last request is believed, and it is timed from that request's
     /// sending. One with little left, or too short for `min_hold`, is extended by asking again.
     fn claim_grant(&self) -> Option<Moment> {
@@ -169,11 +178,7 @@ impl<'a> Seek<'a> {
                 request: self.requests,
             }),
         };
-        let allowed = self
-            .outage
-            .as_ref()
-            .map_or(FOREVER, |outage| outage.give_up - self.sent);
-        let limit = allowed.min(engine.timeout);
+        let limit = self.reply_limit(self.sent);
 
         let was_exposed = std::mem::replace(&mut self.ticket.exposed, true);
         let reply = timeout(limit, engine.backend.take(&self.ticket.claim, ask)).await;
@@ -231,8 +236,12 @@ impl<'a> Seek<'a> {
         let Errand { engine, terms, .. } = self.errand;
         let claim = self.ticket.claim.clone();
         if let Some(confirmation) = engine.backend.confirm(&claim, terms.stored_term()) {
-            until = engine.now() + trusted(terms.first_term());
-            if let Err(fault) = confirmation.await {
+            let sent = engine.now();
+            until = sent + trusted(terms.first_term());
+            // It may queue behind other calls' waits, on a connection that is never silent.
+            let confirmed = timeout(self.reply_limit(sent), confirmation).await;
+            let late = |_| Err(Fault::not_run("no replica confirmed the lock in time"));
+            if let Err(fault) = confirmed.unwrap_or_else(late) {
                 let undone = engine.backend.leave(&claim, Parting::Nothing).await;
                 self.ticket.exposed = undone.is_err();
                 self.ticket.replace();
