@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use redis::InfoDict;
 
-use crate::base::fault::Fault;
+use crate::base::fault::{Fault, FaultKind};
 use crate::format::millis;
 use crate::topology::Connection;
 use crate::topology::request::{Request, decode};
@@ -33,7 +33,7 @@ impl Replicas {
         let wait = Request::new("WAIT").arg(wanted).arg(millis(self.timeout));
         let reached: usize = match connection.ask(&wait).await {
             // Some managed servers have no WAIT, and Redisson then does without.
-            Err(fault) if self.if_any && fault.to_string().contains("unknown command") => {
+            Err(fault) if self.if_any && fault.kind == FaultKind::Unknown => {
                 static WARNING: Once = Once::new();
                 WARNING.call_once(|| {
                     tracing::warn!("Redis has no WAIT, so locks do not wait for a replica")

@@ -13,8 +13,12 @@ pub(crate) enum FaultKind {
     MayHaveRun,
     /// Trying again cannot help.
     Config,
-    /// As `Config`, where the server lacks the command or the user may not run it.
+    /// As `Config`, where the user or password is wrong or missing.
+    LogIn,
+    /// As `Config`, where the user may not run the command.
     Denied,
+    /// As `Config`, where the server lacks the command.
+    Unknown,
 }
 
 #[derive(Clone, Debug)]
@@ -48,7 +52,10 @@ impl Fault {
     }
 
     pub(crate) fn is_config(&self) -> bool {
-        matches!(self.kind, FaultKind::Config | FaultKind::Denied)
+        matches!(
+            self.kind,
+            FaultKind::Config | FaultKind::LogIn | FaultKind::Denied | FaultKind::Unknown
+        )
     }
 }
 

@@ -15,7 +15,7 @@ use super::request::{Request, decode};
 use super::router::Router;
 use super::slot::{SLOTS, slot};
 use super::watcher::{Changing, STALL};
-use crate::base::fault::Fault;
+use crate::base::fault::{Fault, FaultKind};
 use crate::base::gather::{answers, gather_with_grace, worst_fault};
 use crate::base::lock;
 
@@ -142,13 +142,7 @@ async fn ask_ranges(node: &Node) -> Result<Vec<Range>, Fault> {
         .ask(&Request::new("CLUSTER").arg("SLOTS"))
         .await
         .map_err(|fault| {
-            if fault.to_string().contains("cluster support disabled") {
-                return Fault::config(format!(
-                    "{} is not a cluster node; use redis://",
-                    node.address
-                ));
-            }
-            if fault.to_string().contains("NOPERM") {
+            if fault.kind == FaultKind::Denied {
                 return Fault::config(format!(
                     "{} does not let this user find its nodes; add +cluster|slots, +cluster|info and +asking to the user's ACL",
                     node.address

@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 use super::endpoint::{Access, Address};
 use super::refusal;
 use super::tls::Tls;
-use crate::base::fault::Fault;
+use crate::base::fault::{Fault, FaultKind};
 
 /// Well under the minutes after which firewalls and load balancers forget an idle connection.
 const KEEPALIVE: Duration = Duration::from_secs(30);
@@ -143,11 +143,14 @@ impl Dial {
                 }
                 // The server's own words are left out, since they may quote the password.
                 Step::Auth => {
-                    return Err(Fault::config(format!(
-                        "{address} refused the user or password ({}); check them, \
+                    return Err(Fault::new(
+                        FaultKind::LogIn,
+                        format!(
+                            "{address} refused the user or password ({}); check them, \
                          and that the server expects one",
-                        error.code()
-                    )));
+                            error.code()
+                        ),
+                    ));
                 }
                 Step::Select if error.code() == "ERR" => {
                     return Err(Fault::config(format!(

@@ -32,28 +32,32 @@ pub(super) fn fault(error: &ServerError, from: &Address) -> Fault {
         "MISCONF",
         "NOREPLICAS",
     ];
-    const DENIED: [&str; 4] = [
-        "unknown command",
-        "ACL failure",
-        "user executing the script",
-        "no permissions",
-    ];
+    const DENIED: [&str; 3] = ["ACL failure", "user executing the script", "no permissions"];
+
+    const WIDEN: &str =
+        "locking needs scripts and the keys under its prefix, so widen the user's ACL";
 
     let details = error.details().unwrap_or_default();
     // An unknown command's error goes on to quote its arguments.
     let details = details.split(", with args").next().unwrap_or_default();
     let said = format!("{from} said: {} {details}", error.code());
-    let config = |remedy: &str| Fault::config(format!("{said}; {remedy}"));
+    let advise = |kind: FaultKind, remedy: &str| Fault::new(kind, format!("{said}; {remedy}"));
+    let config = |remedy: &str| advise(FaultKind::Config, remedy);
     match error.code() {
         "TRYAGAIN" => Fault::new(FaultKind::Migrating, said),
-        "NOAUTH" => config("put the password in the URL, as in redis://:PASSWORD@host"),
+        "NOAUTH" => advise(
+            FaultKind::LogIn,
+            "put the password in the URL, as in redis://:PASSWORD@host",
+        ),
         "MOVED" | "ASK" => config("this is a cluster node, so use a redis+cluster:// URL"),
         "CROSSSLOT" => config("remove the unpaired or empty braces from the key or the prefix"),
         "DENIED" => config("the server is in protected mode"),
+        _ if details.contains("cluster support disabled") => {
+            Fault::config(format!("{from} is not a cluster node; use redis://"))
+        }
+        _ if details.contains("unknown command") => advise(FaultKind::Unknown, WIDEN),
         code if code == "NOPERM" || DENIED.iter().any(|text| details.contains(text)) => {
-            let remedy =
-                "locking needs scripts and the keys under its prefix, so widen the user's ACL";
-            Fault::new(FaultKind::Denied, format!("{said}; {remedy}"))
+            advise(FaultKind::Denied, WIDEN)
         }
         _ if NOT_RUN.iter().any(|code| has_code(error, code)) => Fault::not_run(said),
         _ => Fault::may_have_run(said),

@@ -8,7 +8,7 @@ use super::endpoint::Address;
 use super::node::{Lane, Node};
 use super::refusal;
 use super::request::{Request, decode};
-use crate::base::fault::Fault;
+use crate::base::fault::{Fault, FaultKind};
 
 /// One witness's word. Of two, the one with the higher epoch is newer.
 pub(super) struct Sighting {
@@ -17,27 +17,20 @@ pub(super) struct Sighting {
 }
 
 pub(super) async fn ask_sentinel(sentinel: &Node, service: &str) -> Result<Sighting, Fault> {
-    question(sentinel, service).await.map_err(|fault| {
-        let (address, text) = (&sentinel.address, fault.to_string());
-        // The usual remedies are about the data servers' password and rights.
-        if !fault.is_config() {
-            Fault::not_run(format!("no sentinel names a primary: {fault}"))
-        } else if text.contains("unknown command") {
-            Fault::config(format!(
-                "{address} is not a sentinel; list the sentinels, or use redis://"
-            ))
-        } else if ["NOAUTH", "NOPERM", "user or password"]
-            .iter()
-            .any(|word| text.contains(word))
-        {
-            Fault::config(format!(
-                "the sentinel {address} refused the user or password; sentinels have their own, \
-                 so give them to `sentinel_username` and `sentinel_password`"
-            ))
-        } else {
-            fault
-        }
-    })
+    let address = &sentinel.address;
+    // The usual remedies are about the data servers' password and rights.
+    let explain = |fault: Fault| match fault.kind {
+        FaultKind::Unknown => Fault::config(format!(
+            "{address} is not a sentinel; list the sentinels, or use redis://"
+        )),
+        FaultKind::LogIn | FaultKind::Denied => Fault::config(format!(
+            "the sentinel {address} refused the user or password; sentinels have their own, \
+             so give them to `sentinel_username` and `sentinel_password`"
+        )),
+        FaultKind::Config => fault,
+        _ => Fault::not_run(format!("no sentinel names a primary: {fault}")),
+    };
+    question(sentinel, service).await.map_err(explain)
 }
 
 async fn question(sentinel: &Node, service: &str) -> Result<Sighting, Fault> {

@@ -160,7 +160,7 @@ impl Subscriber {
             Ok((_, connection)) => connection,
             Err(fault) => {
                 // A refused log-in may pass, as when a password is being changed.
-                if fault.kind == FaultKind::Denied {
+                if matches!(fault.kind, FaultKind::Denied | FaultKind::Unknown) {
                     subscriptions.deny(&fault.to_string());
                     self.wake_audience(subscriptions);
                 }
