@@ -12,7 +12,7 @@ use crate::error::{ErrorKind, LockError};
 
 #[derive(Clone, Copy)]
 pub(super) enum Work {
-    /// From the start of an acquisition until its release is under way.
+    /// From the start of an acquisition until its release has ended or passed to the keeper.
     Call,
     /// Until a release is confirmed or given up.
     Release,

@@ -116,12 +116,12 @@ impl Dial {
         }
         if let Some(name) = &self.client_name {
             commands.cmd("CLIENT").arg("SETNAME").arg(name);
-            steps.push(Step::Name);
+            steps.push(Step::Optional);
         }
         // Shows a full server or a refused client certificate before any lock is asked for.
         if steps.is_empty() && self.tls.is_some() {
             commands.cmd("PING");
-            steps.push(Step::Name);
+            steps.push(Step::Optional);
         }
 
         writer
@@ -158,8 +158,8 @@ impl Dial {
                     )));
                 }
                 Step::Select => return Err(refusal::fault(&error, address)),
-                // A name is a nicety, and an ACL may well deny it.
-                Step::Name => {}
+                // An ACL may well deny a name or a `PING`, and locking needs neither.
+                Step::Optional => {}
             }
         }
         Ok(())
@@ -189,5 +189,5 @@ async fn asks_for_password(reader: &mut Reader, writer: &mut Writer) -> io::Resu
 enum Step {
     Auth,
     Select,
-    Name,
+    Optional,
 }
