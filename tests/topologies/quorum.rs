@@ -348,6 +348,24 @@ async fn readers_and_a_once_marker_outlast_two_servers_of_five() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_once_marker_that_a_bare_majority_needs_is_sent_again() {
+    let quorum = Quorum::start(3);
+    let (proxies, url) = proxied(&quorum);
+    let (client, servers) = (connect(&url).await, quorum.servers());
+    servers[2].run("SET job rival");
+    let guard = client.lock("job").once(LONG).acquire().await.unwrap();
+
+    let trap = proxies[1].lose_request(":done");
+    guard.complete();
+    guard.release().await.unwrap();
+    trap.wait();
+    eventually("a majority has the marker", || {
+        let is_marked = |server: &Server| server.get("job").unwrap().ends_with(":done");
+        servers[..2].iter().all(is_marked)
+    });
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn replicas_and_members_that_are_not_single_servers_are_refused() {
     let quorum = Quorum::start(3);
     assert_error(

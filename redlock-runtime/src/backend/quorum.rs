@@ -203,16 +203,19 @@ impl Backend for Quorum {
 
     fn leave<'a>(&'a self, claim: &'a Claim, parting: Parting) -> Outcome<'a, bool> {
         Box::pin(async move {
-            let replies = self
-                .vote(
-                    |member| member.leave(claim, parting),
-                    self.majority,
-                    |held| *held,
-                )
-                .await;
-            // Undecided, it may have been held by a majority to the end, and nobody says otherwise.
+            // A `once` marker on a minority is outvoted, so it is worth a wait and a second sending.
+            let is_done = matches!(parting, Parting::Done(_));
+            let enough = if is_done {
+                self.members.len()
+            } else {
+                self.majority
+            };
+            let leave = |member: &'a Redis| member.leave(claim, parting);
+            let replies = self.vote(leave, enough, |held| *held).await;
             match self.verdict(&replies, |held| *held) {
                 Some(held) => Ok(held),
+                None if is_done => Err(self.shortfall(&replies)),
+                // It may have been held by a majority to the end, and nobody says otherwise.
                 None => self.heard_majority(&replies).map(|()| true),
             }
         })
