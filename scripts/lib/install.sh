@@ -32,6 +32,20 @@ need_redis() {
     fi
 }
 
+# Makes sure of a JDK and Maven.
+need_java() {
+    if have brew && ! javac --version >/dev/null 2>&1; then
+        # Homebrew keeps its JDK off the PATH.
+        PATH="$(brew --prefix)/opt/openjdk/bin:$PATH"
+    fi
+    need javac default-jdk-headless java-devel openjdk
+    need mvn maven maven maven
+    if ! javac --release 17 --version >/dev/null 2>&1; then
+        echo "The Java libraries need JDK 17 or later. Put one first on the PATH and run this again." >&2
+        exit 1
+    fi
+}
+
 need_cargo() {
     have cargo && return
     echo "cargo is missing. Install Rust from https://rustup.rs and run this again." >&2
