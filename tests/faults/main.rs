@@ -5,6 +5,7 @@ mod connections;
 mod errors;
 mod fencing;
 mod growth;
+mod keys;
 mod layout;
 mod losing;
 mod managed;

@@ -129,12 +129,7 @@ async fn a_message_makes_a_waiter_ask_and_is_never_taken_for_the_lock() {
         neighbour_takes(&server, format, STORED);
         neighbour_takes(&server, format, "shop:untold");
         let (waiter, _untold) = (wait_for(&client, "k"), wait_for(&client, "untold"));
-        let asked = |key: &str| {
-            link.requests()
-                .iter()
-                .filter(|words| words.iter().any(|word| word == key))
-                .count()
-        };
+        let asked = |key: &str| requests_naming(&link, key);
         link.record();
         eventually("messages outrun polling", || {
             server.run(["PUBLISH", channel, message]);

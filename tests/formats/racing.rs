@@ -73,12 +73,7 @@ async fn a_crowd_of_waiters_polls_like_one(format: Format) {
     waiters.push(wait_for(&client, "lonely"));
 
     // The lone waiter is the clock, so the machine's speed does not matter.
-    let asked = |key: &str| {
-        link.requests()
-            .iter()
-            .filter(|words| words.iter().any(|word| word == key))
-            .count()
-    };
+    let asked = |key: &str| requests_naming(&link, key);
     let mut since = Instant::now();
     for _warm_up_then_count in 0..2 {
         since = Instant::now();

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use redis::Value;
 use redlock_runtime::{Client, ClientBuilder, ErrorKind, Format, Guard, LockError};
-use redlock_testkit::{DEADLINE, Server, within_deadline};
+use redlock_testkit::{DEADLINE, Proxy, Server, within_deadline};
 use tokio::task::JoinHandle;
 
 /// Far beyond the kit's deadline.
@@ -70,6 +70,12 @@ pub fn wait_for(client: &Client, key: &str) -> JoinHandle<Guard> {
 
 pub async fn entry_of(waiter: JoinHandle<Guard>) -> Guard {
     within_deadline("the waiter enters", waiter).await.unwrap()
+}
+
+/// How many of the recorded requests name `key`.
+pub fn requests_naming(link: &Proxy, key: &str) -> usize {
+    let names = |words: &&Vec<String>| words.iter().any(|word| word == key);
+    link.requests().iter().filter(names).count()
 }
 
 /// A subscriber, as a neighbour's waiter would be.

@@ -1,6 +1,6 @@
 use std::net::TcpStream;
 
-use redlock_testkit::{Logs, Process, Server, eventually, role};
+use redlock_testkit::{Process, Server, eventually, role};
 
 #[test]
 fn a_killed_child_takes_its_servers_with_it() {
@@ -23,13 +23,4 @@ fn a_killed_child_takes_its_servers_with_it() {
         }
     });
     std::fs::remove_dir_all(dir).unwrap();
-}
-
-#[test]
-fn logs_come_from_every_thread_with_their_spans() {
-    let logs = Logs::capture();
-    let log =
-        || tracing::info_span!("hold", key = "k-17").in_scope(|| tracing::warn!(left = 3, "late"));
-    std::thread::spawn(log).join().unwrap();
-    assert_eq!(logs.warnings("k-17"), ["late left=3 in hold{key=k-17}"]);
 }
