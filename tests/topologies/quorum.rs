@@ -83,6 +83,23 @@ async fn survives_two(fault: fn(&Server)) {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_broken_connection_is_tried_again_while_another_server_is_frozen() {
+    let quorum = Quorum::start(3);
+    let (proxies, url) = proxied(&quorum);
+    let connecting = builder(&url).timeout(Duration::from_secs(6)).connect();
+    let client = connecting.await.unwrap();
+    quorum.servers()[0].freeze();
+
+    let broken = proxies[1].lose_request("account");
+    let guard = client.lock("account").try_acquire().await.unwrap();
+    assert!(broken.is_sprung() && guard.is_some());
+
+    let broken = proxies[1].lose_request("account");
+    assert_eq!(client.status("account").await.unwrap().holders.len(), 1);
+    assert!(broken.is_sprung());
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn three_dead_or_frozen_servers_of_five_are_unavailable() {
     for (fault, cause) in [
         (Server::kill as fn(&Server), "3 of 5"),

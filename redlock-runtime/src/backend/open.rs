@@ -124,7 +124,7 @@ impl Blueprint {
                 .map(|id| format!("with run id {id}")),
         )?;
         warn_of_eviction(answers(&replies).find_map(Findings::evicts));
-        Ok(Quorum::new(members))
+        Ok(Quorum::new(members, self.timeouts.reply))
     }
 
     async fn topology(&self, deployment: &Deployment) -> Result<Arc<Topology>, Fault> {

@@ -5,8 +5,8 @@ use std::time::Duration;
 use super::redis::Redis;
 use super::{Backend, Kind, Outcome};
 use crate::base::fault::{Fault, FaultKind};
-use crate::base::gather::{Replies, answers, faults, gather, worst_fault};
-use crate::protocol::{Answer, Ask, Claim, Parting, Refusal, token};
+use crate::base::gather::{Replies, answers, faults, gather, gather_round, worst_fault};
+use crate::protocol::{Answer, Ask, Claim, FOREVER, Parting, Refusal, token};
 use crate::status::{Holder, LockStatus};
 
 pub(super) fn majority(servers: usize) -> usize {
@@ -16,13 +16,16 @@ pub(super) fn majority(servers: usize) -> usize {
 pub(super) struct Quorum {
     members: Vec<Redis>,
     majority: usize,
+    /// How long a vote waits for silent members once others have failed.
+    round: Duration,
 }
 
 impl Quorum {
-    pub(super) fn new(members: Vec<Redis>) -> Self {
+    pub(super) fn new(members: Vec<Redis>, timeout: Duration) -> Self {
         Self {
             majority: majority(members.len()),
             members,
+            round: timeout / 3,
         }
     }
 
@@ -43,10 +46,11 @@ impl Quorum {
         &'a self,
         ask: impl Fn(&'a Redis) -> Outcome<'a, T>,
         enough: usize,
+        round: Duration,
         yes: impl Fn(&T) -> bool,
     ) -> Replies<T> {
         let requests: Vec<_> = self.members.iter().map(ask).collect();
-        gather(requests, enough, |replies| {
+        gather_round(requests, enough, round, |replies| {
             self.verdict(replies, &yes).is_some() || self.vetoes(faults(replies).count())
         })
         .await
@@ -58,7 +62,7 @@ impl Quorum {
         ask: impl Fn(&'a Redis) -> Outcome<'a, T>,
     ) -> Result<Replies<T>, Fault> {
         let requests: Vec<_> = self.members.iter().map(ask).collect();
-        let replies = gather(requests, self.majority, |_| false).await;
+        let replies = gather_round(requests, self.majority, self.round, |_| false).await;
         self.heard_majority(&replies).map(|()| replies)
     }
 
@@ -140,7 +144,12 @@ impl Quorum {
     async fn draw_fence(&self, claim: &Claim, floor: u64) -> Result<Option<u64>, Fault> {
         let all = self.members.len();
         let replies = self
-            .vote(|member| member.fence(claim, floor), all, Option::is_some)
+            .vote(
+                |member| member.fence(claim, floor),
+                all,
+                self.round,
+                Option::is_some,
+            )
             .await;
         let held = self
             .verdict(&replies, Option::is_some)
@@ -169,7 +178,12 @@ impl Backend for Quorum {
     fn take<'a>(&'a self, claim: &'a Claim, ask: Ask) -> Outcome<'a, Answer> {
         Box::pin(async move {
             let replies = self
-                .vote(|member| member.take(claim, ask), self.majority, is_taken)
+                .vote(
+                    |member| member.take(claim, ask),
+                    self.majority,
+                    self.round,
+                    is_taken,
+                )
                 .await;
             if self.verdict(&replies, is_taken) == Some(true) {
                 return Ok(Answer::Taken);
@@ -195,7 +209,10 @@ impl Backend for Quorum {
     ) -> Outcome<'a, bool> {
         Box::pin(async move {
             let renew = |member: &'a Redis| member.renew(claim, term, patience);
-            let replies = self.vote(renew, self.members.len(), |held| *held).await;
+            // The keeper sends the next renewal whether or not this one has ended.
+            let replies = self
+                .vote(renew, self.members.len(), FOREVER, |held| *held)
+                .await;
             self.verdict(&replies, |held| *held)
                 .ok_or_else(|| self.shortfall(&replies))
         })
@@ -211,7 +228,7 @@ impl Backend for Quorum {
                 self.majority
             };
             let leave = |member: &'a Redis| member.leave(claim, parting);
-            let replies = self.vote(leave, enough, |held| *held).await;
+            let replies = self.vote(leave, enough, self.round, |held| *held).await;
             match self.verdict(&replies, |held| *held) {
                 Some(held) => Ok(held),
                 None if is_done => Err(self.shortfall(&replies)),

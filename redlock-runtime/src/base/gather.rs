@@ -1,12 +1,12 @@
 //! Asking several servers at once without waiting for the slowest.
 
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::time::{Instant, Sleep, sleep};
+use tokio::time::{Instant, Sleep, sleep, timeout_at};
 
 use super::fault::Fault;
 
@@ -77,4 +77,22 @@ pub(crate) async fn gather_with_grace<'a, T>(
     })
     .await;
     replies
+}
+
+/// As [`gather`], but once a request has failed, silent ones are awaited only until `round` is
+/// over. The caller then has time to ask again, by when the failed servers may be back.
+pub(crate) async fn gather_round<'a, T>(
+    requests: impl IntoIterator<Item = BoxFuture<'a, Result<T, Fault>>>,
+    enough: usize,
+    round: Duration,
+    settled: impl Fn(&Replies<T>) -> bool,
+) -> Replies<T> {
+    let over = Instant::now() + round;
+    let mut gathering = pin!(gather(requests, enough, |replies| {
+        settled(replies) || faults(replies).next().is_some() && Instant::now() >= over
+    }));
+    match timeout_at(over, &mut gathering).await {
+        Ok(replies) => replies,
+        Err(_) => gathering.await,
+    }
 }
