@@ -52,3 +52,13 @@ async fn a_holder_whose_key_is_gone_gets_no_fence() {
         assert!(!server.exists(KEY));
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_fence_does_not_shorten_a_key_whose_expiry_was_removed() {
+    let (server, client) = direct().await;
+    let guard = take(client.lock("k")).await;
+    server.run("PERSIST redlock:k");
+    assert_eq!(guard.fence().await.unwrap(), guard.fence().await.unwrap());
+    assert_eq!(server.pttl("redlock:k"), -1);
+    guard.release().await.unwrap();
+}

@@ -2,9 +2,11 @@
 local operation, token = ARGV[1], ARGV[2]
 local current = owner()
 
--- Never shortens. It always writes, which also lets the script go on when Redis is out of memory.
+-- Never shortens, even an expiry that someone has removed. It writes even if nothing changes,
+-- which lets the script go on when Redis is out of memory.
 local function extend(term)
-  redis.call('PEXPIRE', lock, math.max(term, redis.call('PTTL', lock)))
+  local left = redis.call('PTTL', lock)
+  if left >= 0 then redis.call('PEXPIRE', lock, math.max(term, left)) end
 end
 
 -- ARGV from `first` on: the message, then pairs of a verb and a channel. A refusal is ignored.

@@ -58,9 +58,11 @@ local function seat(token, wanted, term)
   limit, count = wanted, count + 1
 end
 
--- Never shortens. It always writes, which also lets the script go on when Redis is out of memory.
+-- Never shortens, even an expiry that someone has removed. It writes even if nothing changes,
+-- which lets the script go on when Redis is out of memory.
 local function extend(token, term)
-  redis.call('PEXPIRE', lock, math.max(term, redis.call('PTTL', lock)))
+  local left = redis.call('PTTL', lock)
+  if left >= 0 then redis.call('PEXPIRE', lock, math.max(term, left)) end
   if limit then
     redis.call('ZADD', lock, 'GT', now() + term, token)
     expire_with_last_holder()
