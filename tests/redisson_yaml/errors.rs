@@ -184,16 +184,30 @@ fn runaway_nesting_and_aliases_are_refused_even_under_an_ignored_key() {
         .map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1))
         .collect();
     let wide = format!("a: &a {}\nb: [{}]", "x".repeat(900_000), "*a, ".repeat(900));
-    for runaway in [
-        format!("codec: {}", "[".repeat(500_000)),
-        format!("codec: {}", "{a: ".repeat(200_000)),
-        format!("codec:\n{}x", "- ".repeat(400_000)),
-        indented,
-        format!("a0: &a0 x\n{doubling}"),
-        "a: &a [*a]".to_owned(),
-        wide,
+    let nested = |open: &str, close: &str, depth| {
+        format!("codec: {}x{}", open.repeat(depth), close.repeat(depth))
+    };
+    let listed = |depth| format!("codec:\n{}x", "- ".repeat(depth));
+    // The same shapes in moderation are read, so it is not their syntax that is refused.
+    for modest in [
+        nested("[", "]", 8),
+        nested("{a: ", "}", 8),
+        listed(8),
+        "a0: &a0 x\na1: &a1 [*a0, *a0]\nb: [*a1, *a1, ]".to_owned(),
     ] {
-        assert_refused(try_read(format!("{NOWHERE}{runaway}")), &[]);
+        drop(read(format!("{NOWHERE}{modest}")));
+    }
+    for (runaway, cause) in [
+        (nested("[", "]", 20), "Depth"),
+        (nested("[", "]", 500_000), "recursion limit"),
+        (nested("{a: ", "}", 200_000), "Depth"),
+        (listed(400_000), "Depth"),
+        (indented, "Depth"),
+        (format!("a0: &a0 x\n{doubling}"), "replayed_events"),
+        ("a: &a [*a]".to_owned(), "Recursive reference"),
+        (wide, "ScalarBytes"),
+    ] {
+        assert_refused(try_read(format!("{NOWHERE}{runaway}")), &[cause]);
     }
 }
 

@@ -1,6 +1,6 @@
 //! Each mode, on the deployment that it describes.
 
-use redlock_testkit::{Certificates, Cluster, Sentinel, Server, within_deadline};
+use redlock_testkit::{Certificates, Cluster, Sentinel, Server, has_ipv6, within_deadline};
 
 use crate::support::*;
 
@@ -24,6 +24,9 @@ async fn a_single_server_is_reached_by_each_scheme() {
 
 #[tokio::test]
 async fn an_ipv6_address_needs_no_brackets() {
+    if !has_ipv6() {
+        return;
+    }
     let server = Server::builder().ipv6().start();
     for host in ["[::1]", "::1"] {
         let yaml = format!(

@@ -1,20 +1,12 @@
 //! Sockets, users and databases of one server.
 
 use redlock_runtime::ErrorKind;
-use redlock_testkit::{Cluster, Quorum, Sentinel, Server, ServerBuilder};
+use redlock_testkit::{Cluster, Quorum, Sentinel, Server, ServerBuilder, has_ipv6};
 
 use crate::common::*;
 
 /// Has every character that means something in a URL.
 const ODD_PASSWORD: &str = "p@ss:w/o,r?d#%41 +&=[ü]";
-
-fn has_ipv6() -> bool {
-    let found = std::net::TcpListener::bind("[::1]:0").is_ok();
-    if !found {
-        eprintln!("skipped: this machine has no IPv6 loopback");
-    }
-    found
-}
 
 async fn assert_locks_on_every_topology(settings: ServerBuilder) {
     assert_locks_at(&settings.start().url()).await;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use redlock_runtime::{Client, ErrorKind};
+use redlock_runtime::{Client, ErrorKind, Format};
 use redlock_testkit::{Direction, Fault, Proxy, Quorum, Server, eventually, within_deadline};
 
 use crate::common::*;
@@ -403,4 +403,43 @@ async fn permits_are_refused() {
     let client = connect(&quorum.url()).await;
     let error = client.lock("k").permits(2).acquire().await.unwrap_err();
     assert_error(&error, ErrorKind::Config, "permits");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_java_formats_are_refused() {
+    let quorum = Quorum::start(3);
+    for (format, name) in [
+        (Format::Spring, "Spring"),
+        (Format::Redisson, "Redisson"),
+        (Format::ShedLock, "ShedLock"),
+    ] {
+        let error = refusal(builder(&quorum.url()).prefix("app").format(format)).await;
+        assert_error(&error, ErrorKind::Config, name);
+        assert_error(&error, ErrorKind::Config, "not on a quorum");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_plain_format_and_a_set_nx_neighbour_exclude_each_other() {
+    let quorum = Quorum::start(3);
+    let servers = quorum.servers();
+    let connecting = builder(&quorum.url()).format(Format::Plain).connect();
+    let client = connecting.await.unwrap();
+    let neighbour_gets = |server: &Server| {
+        let reply: Option<String> = server.query("SET k neighbour NX PX 300000");
+        reply.is_some()
+    };
+
+    let guard = take(&client, "k").await;
+    eventually("every server has the key", || copies(servers, "k") == 3);
+    assert!(!servers.iter().any(neighbour_gets));
+    guard.release().await.unwrap();
+    eventually("no server has the key", || copies(servers, "k") == 0);
+
+    assert!(servers[..2].iter().all(neighbour_gets));
+    assert_busy(&client, "k").await;
+    let waiter = Waiter::start(&client, "k");
+    servers[0].run("DEL k");
+    waiter.enters().await.release().await.unwrap();
+    assert_eq!(servers[1].get("k").as_deref(), Some("neighbour"));
 }

@@ -1,6 +1,6 @@
 //! Sentinel: finding the primary, and following it.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use redlock_runtime::{Client, ErrorKind};
 use redlock_testkit::{Proxy, Sentinel, Server, eventually, eventually_async, within_deadline};
@@ -43,6 +43,43 @@ async fn the_client_follows_a_failover_while_the_old_primary_still_takes_writes(
             .iter()
             .all(|client| client.contains("user=sentinel"))
     });
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn announcements_make_the_client_ask_more_often_than_its_poll_could() {
+    let group = Sentinel::start_with(&Server::builder(), 0);
+    let sentinel = &group.sentinels()[0];
+    let link = Proxy::to(sentinel);
+    let url = format!("redis+sentinel://{}/{}", link.addr(), Sentinel::SERVICE);
+    let _client = connect(&url).await;
+    eventually("the client subscribes to both announcements", || {
+        let clients = sentinel.clients();
+        clients.iter().any(|client| client.contains(" sub=2 "))
+    });
+
+    // A sentinel takes no such PUBLISH, so the subscription alone moves to a server that does.
+    let announcer = Server::start();
+    link.retarget(&announcer);
+    sentinel.run("CLIENT KILL TYPE pubsub");
+
+    for channel in ["+promoted-slave", "+switch-master"] {
+        let announce = || announcer.query::<u64>(["PUBLISH", channel, Sentinel::SERVICE]);
+        eventually("the client subscribes again", || announce() == 1);
+        let start = Instant::now();
+        link.record();
+        // The poll explains one question a second, however slow the machine is.
+        let beyond_polls = || {
+            let words = link.requests().into_iter().flatten();
+            let questions = words.filter(|word| word == "GET-MASTER-ADDR-BY-NAME");
+            (questions.count() as u64).saturating_sub(start.elapsed().as_secs())
+        };
+        tokio::time::sleep(Duration::from_secs(1)).await;
+        assert!(beyond_polls() < 5, "the client asks without a cause");
+        eventually("announcements cause questions", || {
+            announce();
+            beyond_polls() > 20
+        });
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -1,9 +1,11 @@
-//! TLS with a private authority. Nothing here installs a crypto provider.
+//! TLS with a private authority. Only a child process installs a crypto provider.
 
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
 
 use redlock_runtime::{ClientBuilder, ErrorKind};
-use redlock_testkit::{Certificates, Cluster, Quorum, Sentinel, Server};
+use redlock_testkit::{Certificates, Cluster, Process, Quorum, Sentinel, Server, role};
+use tokio_rustls::rustls::crypto::{CryptoProvider, GetRandomFailed, SecureRandom, ring};
 
 use crate::common::*;
 
@@ -157,4 +159,43 @@ async fn a_cluster_redirects_on_mutual_tls() {
     assert_locks(&client, &client, "k").await;
     cluster.migrate(cluster.slot_of("k"), cluster.other_than_node_of("k"));
     assert_locks(&client, &client, "k").await;
+}
+
+/// Notes that the provider which holds it was used.
+#[derive(Debug)]
+struct NotedRandom {
+    source: &'static dyn SecureRandom,
+    used: AtomicBool,
+}
+
+impl SecureRandom for NotedRandom {
+    fn fill(&self, bytes: &mut [u8]) -> Result<(), GetRandomFailed> {
+        self.used.store(true, SeqCst);
+        self.source.fill(bytes)
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_applications_own_crypto_provider_is_used() {
+    if role().is_none() {
+        assert!(Process::role("application", &[]).wait().success());
+        return;
+    }
+    #[allow(deprecated, reason = "ring builds anywhere")]
+    let ring = ring::default_provider();
+    let random: &NotedRandom = Box::leak(Box::new(NotedRandom {
+        source: ring.secure_random,
+        used: AtomicBool::new(false),
+    }));
+    let provider = CryptoProvider {
+        secure_random: random,
+        ..ring
+    };
+    provider.install_default().unwrap();
+
+    let certificates = Certificates::generate();
+    let server = Server::builder().mutual_tls(&certificates).start();
+    random.used.store(false, SeqCst);
+    assert_locks_with(|| certified(&server.url(), &certificates)).await;
+    assert!(random.used.load(SeqCst));
 }

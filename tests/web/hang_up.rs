@@ -45,6 +45,17 @@ impl Stuck {
         assert!(self.redis.exists("redlock:order"));
     }
 
+    async fn until_queue_is_left(&self) {
+        // An abandoned queue would expire by itself. Without that, only leaving it removes it.
+        for key in self.redis.keys("*") {
+            self.redis.run(["PERSIST", &key]);
+        }
+        eventually_async("the queue is gone", async || {
+            self.redis.keys("*") == ["redlock:order"]
+        })
+        .await;
+    }
+
     async fn until_free(&self) {
         eventually_async("the lock is free", async || {
             !self.redis.exists("redlock:order")
@@ -74,14 +85,7 @@ async fn a_waiter_gives_up_its_place(framework: Framework) {
     drop(request);
 
     stuck.service.until_ended(1).await;
-    // An abandoned queue would expire by itself. Without that, only leaving it removes it.
-    for key in stuck.redis.keys("*") {
-        stuck.redis.run(["PERSIST", &key]);
-    }
-    eventually_async("the queue is gone", async || {
-        stuck.redis.keys("*") == ["redlock:order"]
-    })
-    .await;
+    stuck.until_queue_is_left().await;
     guard.release().await.unwrap();
 }
 
@@ -101,6 +105,7 @@ async fn a_grpc_deadline_ends_the_wait() {
     let stuck = Stuck::on(Framework::Tonic).await;
     let _guard = stuck.client.lock("order").acquire().await.unwrap();
     let channel = grpc::connect(stuck.service.address).await;
+    stuck.redis.reset_stats();
     let mut order = grpc::order("lamp");
     order.set_timeout(Duration::from_secs(2));
 
@@ -108,6 +113,8 @@ async fn a_grpc_deadline_ends_the_wait() {
 
     assert_eq!(reply.unwrap_err().code(), tonic::Code::Cancelled);
     stuck.service.until_ended(1).await;
+    eventually_async("a place was taken", async || stuck.redis.calls("zadd") > 0).await;
+    stuck.until_queue_is_left().await;
     until_waiters(&stuck.client, "order", 0).await;
 }
 

@@ -82,6 +82,30 @@ mod tests {
     use super::*;
 
     #[test]
+    fn the_margin_is_a_tenth_but_at_most_a_hundredth_and_250_ms_and_then_2_ms() {
+        for (term, left) in [
+            (1, 0),
+            (100, 88),
+            (1_000, 898),
+            (2_500, 2_248),
+            (3_000, 2_718),
+            (30_000, 29_448),
+            (3_600_000, 3_563_748),
+        ] {
+            let term = Duration::from_millis(term);
+            assert_eq!(trusted(term), Duration::from_millis(left), "{term:?}");
+        }
+    }
+
+    #[test]
+    fn the_margin_covers_a_drift_of_a_hundredth_however_long_the_term() {
+        for millis in (0..40).flat_map(|power| [1 << power, 3 << power]) {
+            let term = Duration::from_millis(millis);
+            assert!(term - trusted(term) >= term / 100, "{term:?}");
+        }
+    }
+
+    #[test]
     fn a_covering_term_is_trusted_for_the_time_wanted_and_ends_after_it() {
         for micros in (0..50).flat_map(|power| [1 << power, 3 << power]) {
             let wanted = Duration::from_micros(micros);

@@ -36,3 +36,12 @@ impl Port {
         })
     }
 }
+
+/// Whether `::1` can be bound. If not, says that the calling test is skipped.
+pub fn has_ipv6() -> bool {
+    let found = std::net::TcpListener::bind("[::1]:0").is_ok();
+    if !found {
+        eprintln!("skipped: this machine has no IPv6 loopback");
+    }
+    found
+}

@@ -132,11 +132,6 @@ impl Process {
         writeln!(stdin.as_mut().expect("stdin is open"), "{line}").expect("the child reads stdin");
     }
 
-    /// Closes the child's stdin.
-    pub fn close_stdin(&self) {
-        locked(&self.stdin).take();
-    }
-
     /// The next unread line of stdout. Panics if none comes by [`DEADLINE`].
     #[track_caller]
     pub fn read_line(&self) -> String {

@@ -2,6 +2,7 @@
 
 mod failover;
 mod migration;
+mod rights;
 mod routing;
 
 use redlock_testkit::{Cluster, Server};

@@ -1,7 +1,6 @@
 //! Commands to a server, as a user with every right.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use redis::{Connection, ConnectionAddr, FromRedisValue, IntoConnectionInfo};
 use redis::{RedisConnectionInfo, RedisResult, Value};
@@ -154,13 +153,6 @@ impl Server {
             .next()
             .zip(parts.next())
             .expect("the version has two numbers")
-    }
-
-    /// The processor time that the server has used.
-    #[track_caller]
-    pub fn cpu_time(&self) -> Duration {
-        let seconds = |field: &str| self.info(field).parse::<f64>().expect("seconds");
-        Duration::from_secs_f64(seconds("used_cpu_sys") + seconds("used_cpu_user"))
     }
 
     /// Calls by lower-case command since the start or [`reset_stats`](Self::reset_stats).
