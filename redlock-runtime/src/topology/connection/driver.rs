@@ -52,9 +52,17 @@ impl Driver {
     }
 
     fn write(&self) -> impl Future<Output = io::Error> {
-        poll_fn(|cx| {
+        let mut gave_way = false;
+        poll_fn(move |cx| {
             let mut state = lock(&self.connection.state);
-            if state.unflushed
+            // Tasks that are ready run first, so that their requests share the write. `yield_now`
+            // would park this task where no other worker can take it from behind a blocking body.
+            gave_way = state.unflushed > 0 && !gave_way;
+            if gave_way {
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+            if state.unflushed > 0
                 && let Poll::Ready(Err(error)) = state.poll_flush(cx)
             {
                 return Poll::Ready(error);

@@ -28,6 +28,8 @@ use crate::base::lock;
 
 /// A burst may grow the buffers past this many items, but they do not stay there.
 const KEPT_CAPACITY: usize = 16 * 1024;
+/// Enough requests to be worth a system call. With larger batches, Redis idles while one is filled.
+const BATCH: usize = 16;
 
 type Reply = Result<Value, Fault>;
 
@@ -54,7 +56,8 @@ struct State {
     /// Present from log-in until the close.
     writer: Option<Writer>,
     unwritten: Vec<u8>,
-    unflushed: bool,
+    /// Requests queued since the last complete flush.
+    unflushed: usize,
     flusher: Option<Waker>,
     awaited: VecDeque<oneshot::Sender<Reply>>,
     /// The last reply, or the first request after an idle spell.
@@ -83,7 +86,7 @@ impl Connection {
         let state = State {
             writer: None,
             unwritten: Vec::new(),
-            unflushed: false,
+            unflushed: 0,
             flusher: None,
             awaited: VecDeque::new(),
             last_progress: Instant::now(),
@@ -233,11 +236,13 @@ impl State {
         }
         let idle = self.awaited.is_empty();
         request.write(&mut self.unwritten, &mut self.loaded_scripts);
-        self.unflushed = true;
+        self.unflushed += 1;
         self.awaited.extend(sender);
         if idle {
             self.last_progress = Instant::now();
-            // With nothing to batch with, writing here saves a trip through the scheduler.
+        }
+        // With a full batch or nothing to batch with, writing here saves a trip through the scheduler.
+        if idle || self.unflushed == BATCH {
             let flushed = self.poll_flush(&mut Context::from_waker(Waker::noop()));
             if matches!(flushed, Poll::Ready(Ok(()))) {
                 return;
@@ -260,7 +265,7 @@ impl State {
             self.unwritten.drain(..written);
         }
         ready!(Pin::new(writer).poll_flush(cx))?;
-        self.unflushed = false;
+        self.unflushed = 0;
         self.unwritten.shrink_to(KEPT_CAPACITY);
         Poll::Ready(Ok(()))
     }
