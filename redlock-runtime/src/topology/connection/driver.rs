@@ -3,6 +3,7 @@
 use std::future::{pending, poll_fn};
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -51,12 +52,16 @@ impl Driver {
             (state.writer, state.credentials) = (Some(writer), serial);
             state.last_progress = self.dial.host.now();
         }
-        let cause: String = tokio::select! {
+        let has_answered = AtomicBool::new(false);
+        let mut cause: String = tokio::select! {
             biased;
             error = self.write() => error.to_string(),
-            cause = self.read(reader) => cause,
+            cause = self.read(reader, &has_answered) => cause,
             () = self.stay_logged_in(serial) => return,
         };
+        if !has_answered.into_inner() && self.dial.may_need_tls(&connection.address) {
+            cause = format!("{cause}; {TLS_HINT}");
+        }
         connection.close(&format!("broke: {cause}"));
     }
 
@@ -119,18 +124,15 @@ impl Driver {
     }
 
     /// Ends with the reason why it cannot go on.
-    async fn read(&self, mut reader: Reader) -> String {
-        let (mut decoder, mut answered) = (Default::default(), false);
+    async fn read(&self, mut reader: Reader, has_answered: &AtomicBool) -> String {
+        let mut decoder = Default::default();
         loop {
             match redis::parse_redis_value_async(&mut decoder, &mut reader).await {
                 Ok(reply) if self.subscriber && self.take_push(&reply) => {}
                 Ok(reply) => self.connection.deliver(self.unless_logged_out(reply)),
-                Err(error) if !answered && self.dial.may_need_tls(&self.connection.address) => {
-                    return format!("{error}; {TLS_HINT}");
-                }
                 Err(error) => return error.to_string(),
             }
-            answered = true;
+            has_answered.store(true, Relaxed);
         }
     }
 
