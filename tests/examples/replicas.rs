@@ -16,6 +16,8 @@ static PROGRAMS: LazyLock<HashMap<String, PathBuf>> = LazyLock::new(|| {
     cargo
         .current_dir(env!("CARGO_MANIFEST_DIR"))
         .args(["build", "--examples", "--offline"])
+        // These are the packages of scripts/test, so that its build serves.
+        .args(["--workspace", "--exclude", "redlock-bench"])
         .args(["--message-format", "json-render-diagnostics"])
         .args((!cfg!(debug_assertions)).then_some("--release"))
         .arg("--target-dir")
