@@ -11,6 +11,8 @@ use crate::rig::*;
 conform! { Kind::ALL =>
     a_guard_holds_without_a_runtime,
     a_thread_waits_for_its_turn_or_gives_up,
+}
+conform! { on any: Kind::ALL =>
     a_body_is_renewed_past_the_ttl,
     a_lost_body_finishes_and_reports_it,
     a_panic_releases,

@@ -5,7 +5,7 @@ use tokio::sync::oneshot;
 
 use crate::rig::*;
 
-conform! { Kind::ALL =>
+conform! { on any: Kind::ALL =>
     a_detached_body_finishes_under_the_lock_without_its_caller,
     a_caller_dropped_while_it_waits_starts_no_body,
     a_detached_body_reenters_its_own_key,

@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use crate::rig::*;
 
-conform! { Kind::ALL =>
+conform! { on every_format: Kind::ALL =>
     a_holder_keeps_rivals_out_until_it_releases,
     a_rival_keeps_the_body_from_starting,
     contenders_never_overlap,

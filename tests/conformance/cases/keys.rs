@@ -2,12 +2,12 @@ use redlock_runtime::ErrorKind;
 
 use crate::rig::*;
 
-conform! { [Kind::Exclusive, Kind::Shared, Kind::Permits] =>
+conform! { on every_format: [Kind::Exclusive, Kind::Shared, Kind::Permits] =>
     any_text_is_a_key,
     a_bad_key_is_invalid_and_locks_nothing,
 }
 
-conform! { [Kind::Several] => a_lock_takes_one_to_a_thousand_keys }
+conform! { on every_format: [Kind::Several] => a_lock_takes_one_to_a_thousand_keys }
 
 async fn any_text_is_a_key(rig: &Rig) {
     let longest = "é".repeat(2048);

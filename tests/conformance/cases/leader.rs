@@ -14,6 +14,8 @@ use crate::rig::*;
 conform! { [Kind::Exclusive, Kind::Several] =>
     whatever_the_body_returns_ends_the_call_and_the_next_leads,
     a_lost_term_is_dropped_and_a_later_one_starts_afresh,
+}
+conform! { on any: [Kind::Exclusive, Kind::Several] =>
     a_term_outlasts_the_ttl,
     terms_that_keep_failing_do_not_spin,
     the_clients_wait_does_not_apply,
@@ -32,7 +34,7 @@ conform! { on queued: [Kind::Exclusive] => a_deposed_leader_stands_again_behind_
 
 conform! { on queued: [Kind::Permits] => there_are_as_many_leaders_as_permits }
 
-conform! { Kind::ALL =>
+conform! { on any: Kind::ALL =>
     any_body_hears_that_its_client_is_stopping,
     any_body_hears_that_its_lease_is_lost,
 }

@@ -2,7 +2,7 @@ use redlock_runtime::{ErrorKind, OnLost};
 
 use crate::rig::*;
 
-conform! { Kind::ALL =>
+conform! { on every_format: Kind::ALL =>
     a_lost_body_is_dropped_at_its_await,
     a_lost_body_may_be_left_to_finish,
     a_release_that_finds_another_owner_is_lost_and_spares_it,

@@ -5,7 +5,7 @@ use tokio::time::sleep;
 
 use crate::rig::*;
 
-conform! { Kind::ALL =>
+conform! { on every_format: Kind::ALL =>
     the_caller_returns_and_rivals_stay_out,
     a_waiter_enters_when_the_time_is_up,
     a_longer_body_leaves_no_marker,

@@ -8,11 +8,11 @@ use tokio::time::sleep;
 
 use crate::rig::*;
 
-conform! { [Kind::Exclusive] =>
+conform! { on any: [Kind::Exclusive] =>
     siblings_that_mix_held_and_fresh_keys_finish_in_any_order,
 }
 
-conform! { [Kind::Exclusive, Kind::Several] =>
+conform! { on any: [Kind::Exclusive, Kind::Several] =>
     a_key_that_is_held_around_a_detached_body_is_refused_inside_it,
     a_detached_body_takes_the_key_once_its_caller_has_let_go,
 }

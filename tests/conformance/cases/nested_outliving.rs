@@ -11,14 +11,14 @@ use tokio::time::sleep;
 
 use crate::rig::*;
 
-conform! { Kind::ALL =>
+conform! { on any: Kind::ALL =>
     a_transfer_that_outlasts_its_max_hold_still_credits,
     a_call_after_a_forced_unlock_takes_the_lock_anew,
     a_call_after_the_loss_waits_for_the_new_holder,
     a_call_that_waits_for_a_fresh_key_when_its_enclosing_body_ends_takes_them_all,
 }
 
-conform! { [Kind::Exclusive, Kind::Several, Kind::Permits] =>
+conform! { on any: [Kind::Exclusive, Kind::Several, Kind::Permits] =>
     a_call_that_waits_for_its_turn_at_the_loss_takes_the_lock_anew,
     a_call_that_waits_for_its_turn_when_its_enclosing_body_ends_takes_the_lock_anew,
 }

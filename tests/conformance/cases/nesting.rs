@@ -8,6 +8,9 @@ use tokio::time::sleep;
 use crate::rig::*;
 
 conform! { Kind::ALL =>
+    an_inner_call_takes_and_releases_only_the_keys_that_it_adds,
+}
+conform! { on any: Kind::ALL =>
     a_nested_call_reenters_the_outer_lease,
     nested_calls_side_by_side_take_turns_unless_they_are_readers,
     a_spawned_task_is_a_stranger,
@@ -17,12 +20,11 @@ conform! { Kind::ALL =>
     an_exclusive_call_reenters_only_an_exclusive_body,
     an_inner_ttl_yields_to_the_outer_lease,
     inner_options_that_cannot_apply_are_refused,
-    an_inner_call_takes_and_releases_only_the_keys_that_it_adds,
     an_inner_call_is_lost_with_the_outer_lease,
     a_cancelled_inner_call_leaves_the_outer_lock,
 }
 
-conform! { [Kind::Exclusive, Kind::Several] =>
+conform! { on any: [Kind::Exclusive, Kind::Several] =>
     an_inner_wait_skip_and_guard_are_honoured,
 }
 

@@ -3,7 +3,7 @@ use redlock_testkit::eventually_async;
 
 use crate::rig::*;
 
-conform! { Kind::ALL =>
+conform! { on every_format: Kind::ALL =>
     a_free_key_has_nothing_to_show_or_unlock,
     status_shows_the_holder_its_time_and_its_waiters,
     list_shows_held_and_marked_keys_under_the_prefix_alone,

@@ -4,7 +4,7 @@ use redlock_runtime::{Client, LockError, redis_lock};
 
 use crate::rig::*;
 
-conform! { [Kind::Exclusive] => each_feature_works_or_is_refused_by_name }
+conform! { on every_format: [Kind::Exclusive] => each_feature_works_or_is_refused_by_name }
 
 conform! { on native: [Kind::Shared, Kind::Permits] => once_needs_an_exclusive_lock }
 

@@ -9,13 +9,13 @@ use redlock_testkit::{Proxy, Server, eventually_async};
 
 use crate::rig::*;
 
-conform! { Kind::ALL =>
+conform! { on every_format: Kind::ALL =>
     a_holder_shows_its_function_and_since_when,
     the_queue_shows_its_waiters_in_order,
     only_the_named_holder_is_broken_and_never_its_successor,
 }
 
-conform! { [Kind::Exclusive] =>
+conform! { on every_format: [Kind::Exclusive] =>
     an_annotated_function_shows_its_name,
     the_id_of_a_run_spares_its_marker,
     scan_meets_every_lock,

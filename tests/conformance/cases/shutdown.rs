@@ -6,12 +6,14 @@ use tokio::time::sleep;
 use crate::rig::*;
 
 conform! { Kind::ALL =>
-    new_calls_are_turned_away,
     waiters_are_turned_away,
-    nested_calls_go_through,
-    a_running_body_is_renewed_past_the_grace_and_awaited_within_it,
     releases_are_flushed,
     markers_stay,
+}
+conform! { on any: Kind::ALL =>
+    new_calls_are_turned_away,
+    nested_calls_go_through,
+    a_running_body_is_renewed_past_the_grace_and_awaited_within_it,
 }
 
 /// Asks for the status, since on memory the rival's client is shut too.

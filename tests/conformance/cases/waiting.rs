@@ -6,7 +6,7 @@ use tokio::time::sleep;
 
 use crate::rig::*;
 
-conform! { Kind::ALL =>
+conform! { on every_format: Kind::ALL =>
     a_wait_that_runs_out_is_busy_and_names_the_holder,
     a_waiter_enters_at_the_release,
     a_release_lets_a_waiting_rival_in,

@@ -12,10 +12,13 @@ use super::{Backend, Kind, Rig, child};
 
 /// `conform!(KINDS => case, …)`, where each case is an `async fn(&Rig)`.
 ///
-/// `conform!(on GROUP: KINDS => …)` is for cases that need what some back ends refuse:
+/// That runs them on every deployment, and on one format for each script. `conform!(on GROUP: KINDS
+/// => …)` chooses other back ends:
 ///
 /// | Group | Back ends |
 /// |---|---|
+/// | `every_format` | Those, and Spring's and ShedLock's, whose names and values differ from `Plain`'s |
+/// | `any` | Memory, one that queues and one that races, for what the client decides by itself |
 /// | `queued` | Those that serve waiters in order, which also have `permits` |
 /// | `native` | Those and the quorum, which have `shared`, `once` and `replay` |
 /// | `fenced` | Those and Redisson's format |
@@ -33,7 +36,9 @@ macro_rules! conform {
         }
     )+};
     (@all) => { conform!(@memory @servers); };
-    (@servers) => { conform!(@native_servers @redisson @strings); };
+    (@every_format) => { conform!(@all @named_strings); };
+    (@any) => { conform!(@tests memory: Memory, one_server: OneServer, plain: Foreign(Plain)); };
+    (@servers) => { conform!(@native_servers @redisson @plain); };
     (@fenced) => { conform!(@native @redisson); };
     (@native) => { conform!(@memory @native_servers); };
     (@native_servers) => { conform!(@queued_servers @quorum); };
@@ -41,9 +46,8 @@ macro_rules! conform {
     (@memory) => { conform!(@tests memory: Memory); };
     (@quorum) => { conform!(@tests quorum: Quorum); };
     (@redisson) => { conform!(@tests redisson: Foreign(Redisson)); };
-    (@strings) => {
-        conform!(@tests plain: Foreign(Plain), spring: Foreign(Spring), shedlock: Foreign(ShedLock));
-    };
+    (@plain) => { conform!(@tests plain: Foreign(Plain)); };
+    (@named_strings) => { conform!(@tests spring: Foreign(Spring), shedlock: Foreign(ShedLock)); };
     (@queued_servers) => {
         conform!(@tests one_server: OneServer, sentinel: Sentinel, cluster: Cluster, replica_wait: ReplicaWait);
     };
