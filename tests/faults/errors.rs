@@ -167,22 +167,3 @@ async fn a_waiter_rides_out_an_outage_longer_than_the_timeout() {
     holder.release().await.unwrap();
     entered(waiter).await.release().await.unwrap();
 }
-
-/// Two behaviours share this test, since each takes half a minute.
-#[tokio::test(flavor = "multi_thread")]
-async fn after_30_s_an_endless_wait_gives_up_on_an_outage_and_names_a_holder() {
-    let (logs, (_server, client)) = (Logs::capture(), direct().await);
-    let holder = take(client.lock("long-held")).await;
-    let waiter = tokio::spawn(client.lock("long-held").acquire());
-
-    let (dead, stranded) = direct().await;
-    dead.kill();
-    assert_gives_up(ms(30_000), stranded.lock("k").acquire()).await;
-
-    eventually("it warns", || !logs.warnings("long-held").is_empty());
-    let warnings = logs.warnings("long-held");
-    assert_eq!(warnings.len(), 1, "{warnings:?}");
-    assert!(warnings[0].contains(&std::process::id().to_string()));
-    holder.release().await.unwrap();
-    drop(entered(waiter).await);
-}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, poll, stream};
 use redlock_runtime::{Client, ErrorKind, Lock, LockError};
-use redlock_testkit::{Direction, Logs, Proxy, Server, eventually_async, within_deadline};
+use redlock_testkit::{Direction, Proxy, Server, within_deadline};
 use tokio::time::sleep;
 
 use crate::support::*;
@@ -109,30 +109,4 @@ async fn silence_from_redis_is_still_an_outage_for_a_call_that_was_parked() {
     sleep(PARKED).await;
     let outcome = within_deadline("it gives up", call).await;
     assert_eq!(kind(outcome), ErrorKind::Unavailable);
-}
-
-#[tokio::test]
-async fn a_long_wait_for_a_body_that_nobody_polls_is_explained() {
-    let logs = Logs::capture();
-    let (server, client) = direct().await;
-    let started = Flag::default();
-    let mut parked = Box::pin(client.lock("parked-body").run(async |_| {
-        started.raise();
-        sleep(ms(500)).await;
-    }));
-    while !started.is_raised() {
-        assert!(poll!(&mut parked).is_pending());
-        tokio::task::yield_now().await;
-    }
-    server.run("SET redlock:distant-body rl1:web-7:4242:00c0ffee00c0ffee:9 PX 600000");
-    let _waiters =
-        ["parked-body", "distant-body"].map(|key| tokio::spawn(client.lock(key).acquire()));
-
-    sleep(Duration::from_secs(29)).await;
-    for (key, is_parked) in [("parked-body", true), ("distant-body", false)] {
-        eventually_async("it warns", async || !logs.warnings(key).is_empty()).await;
-        let warning = &logs.warnings(key)[0];
-        assert_eq!(warning.contains("not being polled"), is_parked, "{warning}");
-    }
-    parked.await.unwrap();
 }

@@ -7,6 +7,7 @@ pub mod planted;
 mod program;
 mod run;
 mod scenario;
+pub mod scene;
 pub mod search;
 mod world;
 

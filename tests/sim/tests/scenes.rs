@@ -1,0 +1,96 @@
+//! What happens at a set time, which a test on real time would have to sit out or could miss.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use futures_util::future::{join, select};
+use redlock_runtime::{Client, ErrorKind, Lock};
+use redlock_sim::scene::{kill_server, now, play, sleep};
+use redlock_testkit::Logs;
+
+const SECOND: Duration = Duration::from_secs(1);
+
+#[test]
+fn an_endless_wait_gives_up_on_an_outage() {
+    play(async |client| {
+        kill_server();
+        let began = now();
+        let error = client.lock("k").acquire().await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Unavailable);
+        assert_eq!((now() - began).as_secs(), 30);
+    });
+}
+
+/// The warnings of a call that waits for `key` for 31 s. None may come in the first 29.
+async fn warnings_of_a_wait(client: &Client, key: &str) -> Vec<String> {
+    let logs = Logs::capture();
+    let watch = async {
+        sleep(29 * SECOND).await;
+        assert_eq!(logs.warnings(key), [""; 0]);
+        sleep(2 * SECOND).await;
+    };
+    select(pin!(client.lock(key).acquire()), pin!(watch)).await;
+    logs.warnings(key)
+}
+
+#[test]
+fn a_long_wait_names_the_holder_and_still_gets_its_turn() {
+    play(async |client| {
+        let logs = Logs::capture();
+        let holder = client.lock("long-held").acquire().await.unwrap();
+        let release = async {
+            sleep(45 * SECOND).await;
+            holder.release().await.unwrap();
+        };
+        let (waiter, ()) = join(client.lock("long-held").acquire(), release).await;
+        waiter.unwrap().release().await.unwrap();
+        let warnings = logs.warnings("long-held");
+        assert!(
+            matches!(&warnings[..], [one] if one.contains("process 1 on sim")),
+            "{warnings:?}"
+        );
+    });
+}
+
+#[test]
+fn a_long_wait_says_so_if_nobody_polls_the_holder() {
+    play(async |client| {
+        let mut parked = pin!(client.lock("parked-body").run(|_| sleep(2 * SECOND)));
+        select(&mut parked, pin!(sleep(SECOND))).await;
+        let warnings = warnings_of_a_wait(&client, "parked-body").await;
+        assert!(warnings[0].contains("not being polled"), "{warnings:?}");
+        parked.await.unwrap();
+    });
+}
+
+#[test]
+fn a_long_wait_does_not_say_so_of_a_holder_that_is_only_slow() {
+    play(async |client| {
+        let slow = client.lock("slow-body").run(|_| sleep(40 * SECOND));
+        let wait = async {
+            sleep(SECOND).await;
+            warnings_of_a_wait(&client, "slow-body").await
+        };
+        let (outcome, warnings) = join(slow, wait).await;
+        outcome.unwrap();
+        assert!(!warnings[0].contains("not being polled"), "{warnings:?}");
+    });
+}
+
+#[test]
+fn a_grant_is_renewed_to_its_ttl_within_10_ms_of_the_hand_over() {
+    for of_kind in [|lock| lock, |lock: Lock| lock.permits(2)] {
+        play(async move |client| {
+            let holder = client.lock("k").acquire().await.unwrap();
+            let release = async {
+                sleep(SECOND / 2).await;
+                drop(holder);
+            };
+            let (guard, ()) = join(of_kind(client.lock("k")).acquire(), release).await;
+            let guard = guard.unwrap();
+            assert!(guard.time_left().unwrap() < 3 * SECOND);
+            sleep(SECOND / 100).await;
+            assert!(guard.time_left().unwrap() > 29 * SECOND);
+        });
+    }
+}
