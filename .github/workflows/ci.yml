@@ -24,6 +24,6 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # The compatibility tests build the first release.
+          # The compatibility tests build the last release.
           fetch-depth: 0
       - run: .ci/run ${{ matrix.part }}

@@ -1,8 +1,8 @@
 # The release that today's code must stay compatible with. Set `root` to the repository's absolute
 # path, and source this file; it works in any POSIX shell.
 
-release=e430628
-release_version=0.1.0
+release=f55fc53
+release_version=0.1.1
 released_tree=$root/target/compat/release
 target_dir=${CARGO_TARGET_DIR:-$root/target}
 released_programs=$target_dir/release

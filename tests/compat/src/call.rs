@@ -37,15 +37,22 @@ impl Call {
             let lock = client.lock_all(keys.split(','));
             options.iter().copied().fold(lock, with_option)
         };
-        let is_new = |option: &&&str| option.starts_with("replay=") || **option == "leader";
-        let task = match options.iter().find(is_new) {
-            #[cfg(feature = "current")]
-            Some(style) => crate::current::start(lock(), style, body),
-            _ if options == ["attribute"] => tokio::spawn(annotated(keys.to_owned(), body)),
-            _ => tokio::spawn(lock().run(async |lease| {
+        let replayed = options.iter().find_map(|it| it.strip_prefix("replay="));
+        let task = if let Some(value) = replayed {
+            let value: u32 = value.parse().expect("a value is a number");
+            let run = async move |lease| body.run(lease).await.then_some(value).ok_or(());
+            let call = lock().replay(run);
+            tokio::spawn(async { call.await.map(Result::ok) })
+        } else if options.contains(&"leader") {
+            let call = lock().leader(move |lease| body.clone().run(lease));
+            tokio::spawn(async { call.await.map(|_| None) })
+        } else if options == ["attribute"] {
+            tokio::spawn(annotated(keys.to_owned(), body))
+        } else {
+            tokio::spawn(lock().run(async |lease| {
                 body.run(lease).await;
                 None
-            })),
+            }))
         };
         Self {
             task,
@@ -108,10 +115,8 @@ fn with_option(lock: Lock, option: &str) -> Lock {
     let number: u32 = value.parse().expect("an option's value is a number");
     let time = Duration::from_millis(number.into());
     match name {
-        "leader" | "replay" if cfg!(feature = "current") => lock,
-        #[cfg(feature = "current")]
+        "leader" | "replay" => lock,
         "background" => lock.release(redlock_runtime::Release::Background),
-        #[cfg(feature = "current")]
         "batch" => lock.batch(time),
         "min_hold" => lock.min_hold(time),
         "once" => lock.once(time),

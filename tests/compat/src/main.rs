@@ -13,14 +13,13 @@
 //! | `complete CALL` | As `end`, and a `once` run counts | `"Released"` |
 //! | `end CALL` | Ends the body, and waits for the release | `"Released"` |
 //! | `cancel CALL` | Drops the call | `null` |
-//! | `status KEY`, `list`, `force_unlock KEY` | The client's method | What it returns |
-//! | `force_unlock_holder KEY ID` | The same, in today's code | What it returns |
+//! | `status KEY`, `list`, `force_unlock KEY`, `force_unlock_holder KEY ID` | The client's method | What it returns |
+//! | `charge USER KEY AMOUNT RUN`, `rates DAY RUN`, `event A B RUN` | That function of [`requests`] | The `RUN` that made its value |
 
 mod call;
-#[cfg(feature = "current")]
-mod current;
+mod requests;
 
-use redlock_runtime::{Client, LockError, LockStatus};
+use redlock_runtime::{Client, Holder, LockError, LockStatus};
 use serde_json::{Value, json};
 
 use crate::call::Call;
@@ -44,7 +43,7 @@ async fn main() {
 }
 
 async fn obey(client: &Client, calls: &mut Vec<Call>, words: &[&str]) -> Result<Value, LockError> {
-    let at = |number: &str| number.parse::<usize>().expect("a call's number");
+    let at = |number: &str| number.parse::<usize>().expect("it is a number");
     Ok(match *words {
         ["start", keys, ref options @ ..] => {
             calls.push(Call::start(client, keys, options));
@@ -61,25 +60,38 @@ async fn obey(client: &Client, calls: &mut Vec<Call>, words: &[&str]) -> Result<
         ["cancel", call] => json!(calls[at(call)].cancel()),
         ["status", key] => describe(&client.status(key).await?),
         ["list"] => client.list().await?.iter().map(describe).collect(),
-        #[cfg(feature = "current")]
         ["force_unlock_holder", key, id] => json!(client.force_unlock_holder(key, id).await?),
         ["force_unlock", key] => json!(client.force_unlock(key).await?),
+        ["charge", user, key, amount, run] => {
+            let order = requests::Order {
+                amount: at(amount),
+                coupon: None,
+            };
+            json!(requests::charge(user, key, order, at(run)).await?.run)
+        }
+        ["rates", day, run] => json!(requests::rates(day, at(run)).await?),
+        ["event", a, b, run] => json!(requests::event(a, b, at(run)).await?),
         _ => panic!("unknown command {words:?}"),
     })
 }
 
 fn describe(status: &LockStatus) -> Value {
-    let holders = status.holders.iter();
-    let holders = holders.map(|it| json!({ "host": it.host, "pid": it.pid, "id": it.id }));
-    #[cfg_attr(not(feature = "current"), allow(unused_mut))]
-    let mut described = json!({
+    let holder = |it: &Holder| {
+        json!({
+            "host": it.host,
+            "pid": it.pid,
+            "id": it.id,
+            "has_since": it.since.is_some(),
+            "function": it.function,
+        })
+    };
+    json!({
         "key": status.key,
         "state": format!("{:?}", status.state),
-        "holders": holders.collect::<Value>(),
+        "holders": status.holders.iter().map(holder).collect::<Value>(),
         "millis_left": status.time_left.map(|left| left.as_millis() as u64),
         "waiters": status.waiters,
-    });
-    #[cfg(feature = "current")]
-    current::add_fields(&mut described, status);
-    described
+        "queue": status.queue.iter().map(|waiter| waiter.pid).collect::<Value>(),
+        "has_done_at": status.done_at.is_some(),
+    })
 }

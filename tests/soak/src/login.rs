@@ -24,7 +24,6 @@ pub fn switch(dir: &Path) -> String {
 }
 
 /// Gives `builder` a provider whose credentials last for two leases.
-#[cfg(feature = "current")]
 pub fn provide(
     builder: redlock_runtime::ClientBuilder,
     dir: &Path,
@@ -37,13 +36,4 @@ pub fn provide(
         let user = current(&dir);
         async move { Ok(redlock_runtime::Credentials::new(&user, password(&user)).expires_in(lifetime)) }
     })
-}
-
-/// The release has no provider, and stays the default user.
-#[cfg(not(feature = "current"))]
-pub fn provide(
-    builder: redlock_runtime::ClientBuilder,
-    _: &Path,
-) -> redlock_runtime::ClientBuilder {
-    builder
 }

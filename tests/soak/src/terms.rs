@@ -101,7 +101,7 @@ impl Kind {
     }
 
     fn replays(self) -> bool {
-        self == Self::Replay && cfg!(feature = "current")
+        self == Self::Replay
     }
 
     /// Whether it is promised to be alone, and so may update a balance.

@@ -1,5 +1,4 @@
-//! The release writes `rl1:HOST:PID:CLIENT:SERIAL`, and today's code
-//! `rl1:HOST:PID:CLIENT:SINCE:ONCE:FUNCTION:SERIAL`. Each must take the other's for one of its own.
+//! Each release takes the tokens of the other for its own kind.
 
 use serde_json::json;
 
@@ -7,12 +6,12 @@ use crate::cases;
 use crate::peer::Peer;
 use crate::site::Site;
 
-cases!([server]: both_forms_are_read_whatever_the_function_is_called);
-cases!(old_and_new [server, least_acl, cluster, quorum]:
-    only_new_holders_have_a_time_and_a_function,
-    an_old_holder_is_broken_by_its_id,
+cases!([server]: tokens_are_read_whatever_the_function_is_called);
+cases!([server, least_acl, cluster, quorum]:
+    holders_have_a_time_and_a_function,
+    the_others_holder_is_broken_by_its_id,
 );
-cases!(old_and_new [server, least_acl, cluster]: the_queue_shows_waiters_of_both);
+cases!([server, least_acl, cluster]: the_queue_shows_waiters_of_both);
 
 const TOKENS: [&str; 5] = [
     "rl1:web-7:4242:00c0ffee00c0ffee:9",
@@ -22,7 +21,7 @@ const TOKENS: [&str; 5] = [
     "rl1:web-7:4242:00c0ffee00c0ffee:1798306804000::held:9",
 ];
 
-fn both_forms_are_read_whatever_the_function_is_called(site: &Site, a: &Peer, _: &Peer) {
+fn tokens_are_read_whatever_the_function_is_called(site: &Site, a: &Peer, _: &Peer) {
     let suffixes = [
         ("", "Held", "Busy"),
         (":held", "MinHold", "Busy"),
@@ -41,29 +40,22 @@ fn both_forms_are_read_whatever_the_function_is_called(site: &Site, a: &Peer, _:
     }
 }
 
-fn only_new_holders_have_a_time_and_a_function(_: &Site, old: &Peer, new: &Peer) {
-    for (peer, is_new) in [(old, false), (new, true)] {
-        let call = peer.hold("k attribute");
-        let holder = &new.status()["holders"][0];
-        assert_eq!(holder["has_since"], is_new, "{holder}");
-        let is_named = holder["function"]
-            .as_str()
-            .map(|it| it.ends_with("annotated"));
-        assert_eq!(is_named, is_new.then_some(true), "{holder}");
-        assert_eq!(old.status()["holders"][0]["id"], holder["id"]);
-        call.release();
+fn holders_have_a_time_and_a_function(_: &Site, a: &Peer, b: &Peer) {
+    let call = a.hold("k attribute");
+    let holder = &b.status()["holders"][0];
+    assert_eq!(holder["has_since"], true, "{holder}");
+    assert_eq!(holder["function"], "annotated", "{holder}");
+    assert_eq!(a.status()["holders"][0]["id"], holder["id"]);
+    call.release();
 
-        peer.hold("k once=600000").complete();
-        assert_eq!(new.status()["has_done_at"], is_new);
-        assert_eq!(new.ask("force_unlock k"), true);
-    }
+    a.hold("k once=600000").complete();
+    assert_eq!(b.status()["has_done_at"], true);
 }
 
-fn an_old_holder_is_broken_by_its_id(_: &Site, old: &Peer, new: &Peer) {
-    let hold = || (old.hold("k"), new.status()["holders"][0]["id"].clone());
-    let force = |id: &serde_json::Value| {
-        new.ask(&format!("force_unlock_holder k {}", id.as_str().unwrap()))
-    };
+fn the_others_holder_is_broken_by_its_id(_: &Site, a: &Peer, b: &Peer) {
+    let hold = || (a.hold("k"), b.status()["holders"][0]["id"].clone());
+    let force =
+        |id: &serde_json::Value| b.ask(&format!("force_unlock_holder k {}", id.as_str().unwrap()));
     let (first, first_id) = hold();
     first.release();
     let (second, second_id) = hold();
@@ -71,11 +63,8 @@ fn an_old_holder_is_broken_by_its_id(_: &Site, old: &Peer, new: &Peer) {
     assert_eq!(second.ask("end"), "Lost");
 }
 
-fn the_queue_shows_waiters_of_both(_: &Site, old: &Peer, new: &Peer) {
-    let _holder = old.hold("k");
-    let waiters = [new, old, old, new].map(|peer| peer.enqueue("k"));
-    assert_eq!(
-        new.status()["queue"],
-        json!(waiters.map(|it| it.peer.pid()))
-    );
+fn the_queue_shows_waiters_of_both(_: &Site, a: &Peer, b: &Peer) {
+    let _holder = a.hold("k");
+    let waiters = [b, a, a, b].map(|peer| peer.enqueue("k"));
+    assert_eq!(b.status()["queue"], json!(waiters.map(|it| it.peer.pid())));
 }

@@ -87,9 +87,6 @@ impl Call {
         let kind = match kind {
             // A quorum refuses permits.
             Kind::Permits if worker().is_quorum => Kind::Shared,
-            Kind::FailOpen | Kind::Background | Kind::Batched if !cfg!(feature = "current") => {
-                Kind::Exclusive
-            }
             kind => kind,
         };
         Self::draw_kind(kind, habit, rng)

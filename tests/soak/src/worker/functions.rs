@@ -3,15 +3,10 @@
 use redlock_runtime::{Lease, redis_lock};
 
 use super::call::Call;
-#[cfg(feature = "current")]
 use super::candidacy::Candidacy;
 use super::visit::{Attempt, Failure, Visit};
-use crate::history::duration;
-#[cfg(feature = "current")]
-use crate::history::{CallId, Outcome};
-#[cfg(feature = "current")]
-use crate::terms::BATCH;
-use crate::terms::{Kind, MIN_HOLD, ONCE, PERMITS};
+use crate::history::{CallId, Outcome, duration};
+use crate::terms::{BATCH, Kind, MIN_HOLD, ONCE, PERMITS};
 
 type Done = Result<(), Failure>;
 
@@ -28,31 +23,18 @@ pub async fn run(call: Call) {
         Kind::Permits => permits(&call).await,
         Kind::Once => once(&call).await,
         Kind::MinHold => min_hold(&call).await,
-        #[cfg(feature = "current")]
         Kind::FailOpen => fail_open(&call).await,
-        #[cfg(feature = "current")]
         Kind::Replay => match replay(&call).await {
             Ok(source) if source != call.id => return attempt.end_as(Outcome::Replayed(source)),
             own => own.map(drop),
         },
-        #[cfg(feature = "current")]
         Kind::Leader => {
             let mut candidacy = Candidacy::new(call, attempt);
             let result = leader(&mut candidacy).await;
             return candidacy.attempt.end(result);
         }
-        #[cfg(feature = "current")]
         Kind::Background => background(&call).await,
-        #[cfg(feature = "current")]
         Kind::Batched => batched(&call).await,
-        #[cfg(not(feature = "current"))]
-        Kind::FailOpen | Kind::Background | Kind::Batched => {
-            unreachable!("the release never draws it")
-        }
-        #[cfg(not(feature = "current"))]
-        Kind::Replay => once(&call).await,
-        #[cfg(not(feature = "current"))]
-        Kind::Leader => exclusive(&call).await,
     };
     attempt.end(result);
 }
@@ -103,32 +85,27 @@ async fn min_hold(call: &Call) -> Done {
     work(call, lease).await
 }
 
-#[cfg(feature = "current")]
 #[redis_lock("<call.key()>", wait = call.wait, guard = lease, on_unavailable = "run")]
 async fn fail_open(call: &Call) -> Done {
     work(call, lease).await
 }
 
-#[cfg(feature = "current")]
 #[redis_lock("<call.key()>", wait = call.wait, guard = lease, release = "background")]
 async fn background(call: &Call) -> Done {
     work(call, lease).await
 }
 
-#[cfg(feature = "current")]
 #[redis_lock("<call.key()>", wait = call.wait, guard = lease, batch = duration(BATCH))]
 async fn batched(call: &Call) -> Done {
     work(call, lease).await
 }
 
 /// Its value names the call that ran, so that the checker can trace each replay.
-#[cfg(feature = "current")]
 #[redis_lock("<call.key()>", wait = call.wait, guard = lease, once = duration(ONCE), replay)]
 async fn replay(call: &Call) -> Result<CallId, Failure> {
     work(call, lease).await.map(|()| call.id)
 }
 
-#[cfg(feature = "current")]
 #[redis_lock("<candidacy.call.key()>", guard = lease, leader)]
 async fn leader(candidacy: &mut Candidacy) -> Done {
     let term = candidacy.term(lease.clone());

@@ -3,7 +3,6 @@
 //! It obeys two lines on stdin. `cancel` drops every call in progress; `stop` lets them end and prints `drained`.
 
 mod call;
-#[cfg(feature = "current")]
 mod candidacy;
 mod functions;
 mod visit;

@@ -173,7 +173,6 @@ impl<'a> Visit<'a> {
         if !self.lease.is_lost() {
             self.vouched.store(at, Ordering::Relaxed);
         }
-        #[cfg(feature = "current")]
         if self.lease.is_local() && !self.local.swap(true, Ordering::Relaxed) {
             let call = self.call.id;
             worker().journal.record(&Event::Local { call, at });
