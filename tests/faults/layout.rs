@@ -129,7 +129,7 @@ async fn a_sorted_set_is_read_as_a_limit_and_its_live_holders() {
     let second = take(k().permits(2)).await;
     assert_eq!(kind(k().permits(2).acquire().await), ErrorKind::Busy);
     let third = take(k().permits(3)).await;
-    assert_eq!(members(&server, KEY)[0], ("rl1:limit".into(), -2.0));
+    assert_eq!(members(&server, KEY)[0], ("rl1:limit".into(), -3.0));
     third.release().await.unwrap();
     second.release().await.unwrap();
 

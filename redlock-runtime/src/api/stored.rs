@@ -38,10 +38,7 @@ pub(super) fn judge(error: LockError, digest: &Digest) -> LockError {
         }
         Some((_, [VALUE, ..])) => error,
         Some((_, [CAUSE, cause @ ..])) => without_value(&error, &String::from_utf8_lossy(cause)),
-        _ => without_value(
-            &error,
-            "none is stored; the run had no `replay`, or was an older release's",
-        ),
+        _ => without_value(&error, "none is stored; the run had no `replay`"),
     }
 }
 

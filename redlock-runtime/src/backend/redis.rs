@@ -81,17 +81,15 @@ impl Redis {
         }
     }
 
-    /// A caller that gets the key without its queue removes its own entry. An older replica would
-    /// grant the key to that entry again, which cuts the term short, so the term is then set anew.
+    /// A caller that gets the key without its queue removes its own entry, which would otherwise be
+    /// granted the key after its release.
     async fn acquire_alone(&self, claim: &Claim, request: Request) -> Result<Answer, Fault> {
-        let key = &claim.key;
-        let answer = reply::answer(self.ask(key, &request).await?)?;
-        if !matches!(answer, Answer::Acquired) || !self.layout.has_queue() {
-            return Ok(answer);
+        let answer = reply::answer(self.ask(&claim.key, &request).await?)?;
+        if matches!(answer, Answer::Acquired) {
+            let held = |fault: Fault| Fault::may_have_run(fault.to_string());
+            self.remove_entry(claim).await.map_err(held)?;
         }
-        let held = |fault: Fault| Fault::may_have_run(fault.to_string());
-        self.remove_entry(claim).await.map_err(held)?;
-        reply::answer(self.ask(key, &request).await.map_err(held)?)
+        Ok(answer)
     }
 
     async fn remove_entry(&self, claim: &Claim) -> Result<(), Fault> {

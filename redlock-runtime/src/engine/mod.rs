@@ -61,7 +61,7 @@ use crate::protocol::token::Mint;
 use crate::settings::Resolved;
 use crate::topology::endpoint::Endpoint;
 
-/// How many of a client's waiters for one key have entries in its queue. Older replicas see no more.
+/// How many of a client's waiters for one key have entries in its queue.
 const FRONT: usize = 100;
 
 /// One client's locking. It shares nothing with any other, and has its surroundings from `host`.

@@ -1,7 +1,7 @@
 //! Tokens, and the markers made from them.
 //!
-//! A token is `rl1:HOST:PID:CLIENT:SINCE:ONCE:FUNCTION:SERIAL`. Older replicas write it without
-//! `SINCE:ONCE:FUNCTION`, and read only its host, its process and that it ends in a digit.
+//! A token is `rl1:HOST:PID:CLIENT:SINCE:ONCE:FUNCTION:SERIAL`. One that 0.1.0 stored has no
+//! `SINCE:ONCE:FUNCTION`. The scripts know a token by its mark, and by its ending in a digit.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};

@@ -45,9 +45,8 @@ local function add_holder(lock, token, limit, term)
     lock.sole = token
     return
   end
-  -- The stored limit stays while there are holders: older replicas refuse any but their own.
-  lock.limit, lock.count = lock.limit or limit, lock.count + 1
-  call('ZADD', lock.key, digits(0 - lock.limit), LIMIT, digits(now() + term), token)
+  lock.limit, lock.count = limit, lock.count + 1
+  call('ZADD', lock.key, digits(0 - limit), LIMIT, digits(now() + term), token)
   expire_with_last_holder(lock)
 end
 

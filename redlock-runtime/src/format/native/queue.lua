@@ -46,14 +46,13 @@ local function hand_over(lock, queue, caller)
 end
 
 -- Ends the wait of the front of the queue, behind a `once` marker. One on each channel is told. It
--- tells the rest of its client, and its own request dismisses the next of the queue. The first
--- release passes nothing on, so each waiter with one of its shorter tokens is told.
+-- tells the rest of its client, and its own request dismisses the next of the queue.
 local function dismiss_waiters(lock, queue)
   local front, told = queue and call('ZRANGE', queue.order, '0', '127') or {}, {}
   if #front == 0 then return end
   for _, token in ipairs(front) do
     local entry = parse_entry(call('HGET', queue.entries, token))
-    if entry and (not told[entry.channel] or string.find(token, '^rl1:[^:]*:%d+:%x+:%d+$')) then
+    if entry and not told[entry.channel] then
       told[entry.channel] = true
       tell(entry, 'recheck', lock.key)
     end
