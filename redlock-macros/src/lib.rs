@@ -3,7 +3,6 @@
 mod expand;
 mod fallback;
 mod lints;
-mod lookalike;
 mod parse;
 mod tokens;
 mod validate;

@@ -84,7 +84,7 @@ fn a_body_is_renewed_and_after_a_loss_finishes_and_gives_lost() {
 
 #[test]
 fn a_plain_function_replays_and_has_conditions() {
-    #[redis_lock("k:<id?>", blocking, once = "1m", replay, client = client)]
+    #[redis_lock("k:<id?>", blocking, once = "1m", replay, fingerprint = (), client = client)]
     fn work(client: &Client, id: Option<u8>, run: u8) -> Result<u8, LockError> {
         Ok(run)
     }

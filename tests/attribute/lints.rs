@@ -57,7 +57,7 @@ async fn endless() -> Infallible {
     }
 }
 
-#[redis_lock("<id?:04>", "<name:hash>", when = !name.is_empty(), once = "1m", skip)]
+#[redis_lock("<id?:04>", "<name:hash>", when = !name.is_empty(), allow(several_keys), once = "1m", skip)]
 async fn conditional(id: Option<u8>, name: &str) {}
 
 #[redis_lock("levels")]
@@ -73,7 +73,7 @@ async fn levels(
     unchanged + Odd
 }
 
-#[redis_lock("<id>", once = "1m", replay, fingerprint = order, fence = token)]
+#[redis_lock("<id>", once = "1m", replay, allow(cancel), fingerprint = order, fence = token)]
 async fn replayed(id: u8, order: String) -> Result<u64, LockError> {
     Ok(token)
 }

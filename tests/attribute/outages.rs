@@ -41,7 +41,7 @@ async fn run_covers_an_outage_but_not_busy() {
 
 #[tokio::test]
 async fn in_an_outage_the_waiters_share_a_replayed_value_and_nothing_is_stored() {
-    #[redis_lock("k", once = "1m", replay, on_unavailable = "run", client = client)]
+    #[redis_lock("k", once = "1m", replay, fingerprint = (), on_unavailable = "run", client = client)]
     async fn rates(client: &Client, runs: &AtomicU32) -> Result<u32, LockError> {
         tokio::task::yield_now().await;
         Ok(runs.fetch_add(1, SeqCst))

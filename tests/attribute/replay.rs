@@ -21,7 +21,7 @@ struct Receipt {
 
 #[tokio::test]
 async fn waiters_and_later_callers_get_the_value_of_one_run() {
-    #[redis_lock("charge:<id>", once = "1m", replay)]
+    #[redis_lock("charge:<id>", once = "1m", replay, fingerprint = ())]
     async fn charge(id: u8, runs: &AtomicU32, client: &Client) -> Outcome<Receipt> {
         while client.status("charge:1").await?.waiters < 9 {}
         let run = runs.fetch_add(1, SeqCst);
@@ -49,7 +49,7 @@ async fn waiters_and_later_callers_get_the_value_of_one_run() {
 
 #[tokio::test]
 async fn an_error_stores_nothing_and_need_not_be_serializable() {
-    #[redis_lock("k", once = "1m", replay, detach)]
+    #[redis_lock("k", once = "1m", replay, fingerprint = (), detach)]
     async fn parse(text: &'static str) -> Result<u32, Box<dyn std::error::Error + Send + Sync>> {
         Ok(text.parse()?)
     }
@@ -63,7 +63,7 @@ async fn an_error_stores_nothing_and_need_not_be_serializable() {
 
 #[tokio::test]
 async fn another_fingerprint_gets_mismatch_and_nothing_is_logged() {
-    #[redis_lock("print", once = "1m", replay, fingerprint = order)]
+    #[redis_lock("print", once = "1m", replay, allow(cancel), fingerprint = order)]
     async fn buy(order: HashMap<String, u8>) -> Outcome<Vec<String>> {
         Ok(order.into_keys().collect())
     }
@@ -80,11 +80,11 @@ async fn another_fingerprint_gets_mismatch_and_nothing_is_logged() {
 
 #[tokio::test]
 async fn the_digest_covers_each_value_apart_but_not_the_function() {
-    #[redis_lock("<a>:<b>", once = "1m", replay)]
+    #[redis_lock("<a>:<b>", once = "1m", replay, fingerprint = ())]
     async fn old_name(a: &str, b: &str) -> Outcome {
         Ok(1)
     }
-    #[redis_lock("<first>:<second>", once = "1m", replay)]
+    #[redis_lock("<first>:<second>", once = "1m", replay, fingerprint = ())]
     async fn new_name(first: &str, second: &str) -> Outcome {
         Ok(2)
     }
@@ -98,7 +98,7 @@ async fn the_digest_covers_each_value_apart_but_not_the_function() {
 
 #[tokio::test]
 async fn an_empty_placeholder_is_an_invalid_key_and_a_missing_one_just_runs() {
-    #[redis_lock("pay:<user>:<key?:hash>", once = "1m", replay)]
+    #[redis_lock("pay:<user>:<key?:hash>", once = "1m", replay, fingerprint = ())]
     async fn pay(user: &str, key: Option<&str>, run: u32) -> Outcome {
         Ok(run)
     }
@@ -125,11 +125,11 @@ async fn a_marker_without_a_fitting_value_is_already_done() {
     async fn plain(key: &str) -> Outcome {
         Ok(1)
     }
-    #[redis_lock("<key>", once = "1m", replay)]
+    #[redis_lock("<key>", once = "1m", replay, fingerprint = ())]
     async fn text(key: &str, length: usize) -> Outcome<String> {
         Ok("x".repeat(length))
     }
-    #[redis_lock("<key>", once = "1m", replay, on_error = |error| Err(error.to_string()))]
+    #[redis_lock("<key>", once = "1m", replay, fingerprint = (), on_error = |error| Err(error.to_string()))]
     async fn number(key: &str) -> Result<u32, String> {
         panic!("the body ran again")
     }
@@ -152,14 +152,14 @@ async fn a_marker_without_a_fitting_value_is_already_done() {
 
 #[tokio::test]
 async fn a_body_finishes_after_a_loss_unless_on_lost_says_to_cancel() {
-    #[redis_lock("finish", once = "1m", replay, ttl = "1s", guard = lease)]
+    #[redis_lock("finish", once = "1m", replay, fingerprint = (), ttl = "1s", guard = lease)]
     async fn finishing(client: &Client, run: u32) -> Outcome {
         client.force_unlock("finish").await?;
         lease.lost().await;
         tokio::task::yield_now().await;
         Ok(run)
     }
-    #[redis_lock("cancel", once = "1m", replay, ttl = "1s", on_lost = "cancel")]
+    #[redis_lock("cancel", once = "1m", replay, fingerprint = (), ttl = "1s", on_lost = "cancel")]
     async fn cancelled(client: &Client) -> Outcome {
         client.force_unlock("cancel").await?;
         std::future::pending().await
@@ -176,7 +176,7 @@ async fn a_body_finishes_after_a_loss_unless_on_lost_says_to_cancel() {
 async fn generic_and_async_trait_methods_replay() {
     #[async_trait]
     trait Cache {
-        #[redis_lock("<id>", once = "1m", replay, fingerprint = (id, 1), fence = token)]
+        #[redis_lock("<id>", once = "1m", replay, allow(cancel), fingerprint = (id, 1), fence = token)]
         async fn get<T>(&self, id: u8, value: T) -> Outcome<(T, u64)>
         where
             T: Serialize + serde::de::DeserializeOwned + Send,
@@ -196,19 +196,19 @@ async fn axum_replies_are_replayed_with_their_status() {
     use axum::Json;
     use axum::http::StatusCode;
 
-    #[redis_lock("alone", once = "1m", replay)]
+    #[redis_lock("alone", once = "1m", replay, fingerprint = ())]
     async fn alone(n: u16) -> axum::response::Result<Json<u16>> {
         Ok(Json(n))
     }
-    #[redis_lock("pair", once = "1m", replay)]
+    #[redis_lock("pair", once = "1m", replay, fingerprint = ())]
     async fn pair(n: u16) -> Outcome<(StatusCode, Json<u16>)> {
         Ok((StatusCode::from_u16(n).unwrap(), Json(n)))
     }
-    #[redis_lock("<key>", once = "1m", replay)]
+    #[redis_lock("<key>", once = "1m", replay, fingerprint = ())]
     async fn numbers(key: &str) -> Outcome<(u16, u16)> {
         Ok((7, 7))
     }
-    #[redis_lock("<key>", once = "1m", replay)]
+    #[redis_lock("<key>", once = "1m", replay, fingerprint = ())]
     async fn misread(key: &str) -> Outcome<(StatusCode, Json<u16>)> {
         panic!("the body ran again")
     }
@@ -229,15 +229,15 @@ async fn actix_replies_are_replayed_with_their_status() {
     use actix_web::http::StatusCode;
     use actix_web::web::Json;
 
-    #[redis_lock("alone", once = "1m", replay)]
+    #[redis_lock("alone", once = "1m", replay, fingerprint = ())]
     async fn alone(n: u16) -> actix_web::Result<Json<u16>> {
         Ok(Json(n))
     }
-    #[redis_lock("pair", once = "1m", replay)]
+    #[redis_lock("pair", once = "1m", replay, fingerprint = ())]
     async fn status_last(n: u16) -> Outcome<(Json<u16>, StatusCode)> {
         Ok((Json(n), StatusCode::from_u16(n).unwrap()))
     }
-    #[redis_lock("pair", once = "1m", replay)]
+    #[redis_lock("pair", once = "1m", replay, fingerprint = ())]
     async fn status_first() -> Outcome<(StatusCode, Json<u16>)> {
         panic!("the body ran again")
     }

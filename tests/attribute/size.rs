@@ -43,7 +43,7 @@ fn nested_futures_hold_the_body_once_and_grow_linearly() {
     assert!(ten < 2 * LOCAL, "{ten}");
 }
 
-#[redis_lock("k:<id?>", when = true, once = "1m", replay, fingerprint = id, fence = _token)]
+#[redis_lock("k:<id?>", when = true, once = "1m", replay, allow(cancel), fingerprint = id, fence = _token)]
 async fn with_options(id: Option<u8>) -> Result<u8, LockError> {
     Ok(level_0().await)
 }

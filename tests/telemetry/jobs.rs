@@ -98,7 +98,7 @@ async fn local_runs_are_counted_and_logged_at_debug_level() {
 
 #[tokio::test]
 async fn a_replay_and_a_mismatch_have_outcomes_of_their_own_and_no_hold() {
-    #[redis_lock("paid", client = client, once = "1h", replay, fingerprint = amount)]
+    #[redis_lock("paid", client = client, once = "1h", replay, allow(cancel), fingerprint = amount)]
     async fn pay(client: &Client, amount: u32) -> Result<u32, LockError> {
         Ok(amount)
     }
@@ -152,11 +152,11 @@ impl Serialize for Card {
 
 #[tokio::test]
 async fn no_value_or_fingerprint_reaches_a_log_or_an_error() {
-    #[redis_lock("card:<id>", client = client, once = "1h", replay, fingerprint = print)]
+    #[redis_lock("card:<id>", client = client, once = "1h", replay, allow(cancel), fingerprint = print)]
     async fn store(client: &Client, id: u8, print: Card, value: &str) -> Result<Card, LockError> {
         Ok(Card(value.into()))
     }
-    #[redis_lock("card:<id>", client = client, once = "1h", replay, fingerprint = print)]
+    #[redis_lock("card:<id>", client = client, once = "1h", replay, allow(cancel), fingerprint = print)]
     async fn retyped(client: &Client, id: u8, print: Card) -> Result<u8, LockError> {
         Ok(0)
     }

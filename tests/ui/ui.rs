@@ -29,6 +29,24 @@ fn the_recorded_errors_are_one_for_each_marked_line() {
     }
 }
 
+/// Adds to each attribute what its error says to write, if the user means it.
+#[test]
+fn each_trap_compiles_with_the_words_that_its_error_gives() {
+    let source = fs::read_to_string("syntax/traps.rs").unwrap();
+    let mut lines: Vec<String> = source.lines().map(str::to_owned).collect();
+    let snapshot = fs::read_to_string("syntax/traps.stderr").unwrap();
+    let messages = snapshot.lines().filter(|line| line.starts_with("error"));
+    let places = snapshot.lines().filter(|line| line.contains("--> "));
+    for (message, place) in messages.zip(places) {
+        let words = message.rsplit('`').nth(1).unwrap();
+        let mut above = lines[..line_number(place)].iter_mut().rev();
+        let attribute = above.find(|line| line.contains("#[redis_lock(")).unwrap();
+        *attribute = attribute.replace(")]", &format!(", {words})]"));
+    }
+    let reports = compile("allowed", "2024", &["serde"], &lines.join("\n"));
+    assert_eq!(reports, [""; 0]);
+}
+
 /// A mark reads: error at `TOKENS`: WORDS, or the same with warning.
 #[test]
 fn misused_types_give_one_error_at_each_mark() {
@@ -72,7 +90,7 @@ fn earlier_editions_keep_their_own_rules() {
 #[test]
 fn replay_without_its_feature_is_one_error() {
     let source = r#"
-        #[redlock_runtime::redis_lock("k:<id>", once = "1d", replay, fingerprint = id)]
+        #[redlock_runtime::redis_lock("k:<id>", once = "1d", replay, fingerprint = id, detach)]
         async fn charge(id: u8) -> Result<u8, redlock_runtime::LockError> { Ok(id) }
         fn main() {}"#;
     let reports = compile("features", "2024", &[], source);

@@ -29,7 +29,7 @@ async fn run(client: &Client, key: &str, body: impl FnOnce()) -> Result<(), Lock
     Ok(())
 }
 
-#[redis_lock("<key>", client = client, once = "1h", replay, fingerprint = order)]
+#[redis_lock("<key>", client = client, once = "1h", replay, allow(cancel), fingerprint = order)]
 async fn replay(client: &Client, key: &str, order: &str) -> Result<String, LockError> {
     Ok("secret receipt".to_owned())
 }

@@ -57,7 +57,7 @@ async fn charge(store: &mut Store, order: u64) -> Result<u64> {
     Ok(receipt)
 }
 
-#[redis_lock("charge:<order>", once = "1h", replay)]
+#[redis_lock("charge:<order>", once = "1h", replay, fingerprint = ())]
 async fn locked_charge(store: &mut Store, order: u64) -> Result<u64> {
     charge(store, order).await
 }

@@ -36,8 +36,7 @@ pub fn prepare(locked: &Locked, moved_patterns: &[(Pat, Ident)]) -> TokenStream 
         .filter(|(pattern, _)| is_named(pattern))
         .map(|(pattern, argument)| view(pattern, argument))
         .collect();
-    let warnings = &locked.warnings;
-    quote_spanned!(span=> { #(#warnings)* #(#views)* #call })
+    quote_spanned!(span=> { #(#views)* #call })
 }
 
 /// A `Call`, or an `Option` of one if every key may be missing.
@@ -105,7 +104,7 @@ fn settings(locked: &Locked) -> TokenStream {
             calls.extend(setter(setting, &quote!(#runtime::#choice::#value)));
         }
     }
-    if let Some(fingerprint) = &options.fingerprint {
+    if let Some(fingerprint) = options.real_fingerprint() {
         calls.extend(borrowing_setter(fingerprint));
     }
     if options.fence.is_some() {

@@ -1,11 +1,13 @@
 //! From tokens to a model. Each part checks only what it can see by itself.
 
+mod allow;
 mod duration;
 mod function;
 mod future;
 mod options;
 mod template;
 
+pub use allow::Trap;
 pub use duration::DurationValue;
 pub use function::{Function, bindings};
 pub use future::ReturnedFuture;

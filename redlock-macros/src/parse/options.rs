@@ -6,10 +6,12 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Expr, LitStr, Path, Result, Token};
 
-use super::DurationValue;
+use super::allow::Allowed;
+use super::{DurationValue, Trap};
+use crate::tokens::bare_expr;
 
 /// Each option, as a user would write it.
-const USAGE: [&str; 25] = [
+const USAGE: [&str; 26] = [
     "wait = \"5s\"",
     "skip",
     "ttl = \"30s\"",
@@ -35,6 +37,7 @@ const USAGE: [&str; 25] = [
     "batch = \"5ms\"",
     "client = self.locks",
     "crate = my_runtime",
+    "allow(transaction)",
 ];
 
 #[derive(Default)]
@@ -66,6 +69,7 @@ pub struct Options {
     pub fence: Option<Setting<Ident>>,
     pub client: Option<Setting<Expr>>,
     runtime: Option<Setting<Path>>,
+    allow: Option<Setting<Allowed>>,
 }
 
 pub struct Setting<T> {
@@ -97,6 +101,16 @@ impl Options {
             Some(path) => path.value.to_token_stream(),
             None => quote_spanned!(span=> ::redlock_runtime),
         }
+    }
+
+    pub fn allows(&self, trap: Trap) -> bool {
+        (self.allow.as_ref()).is_some_and(|allow| allow.value.has(trap))
+    }
+
+    /// The `fingerprint`, unless it is `()`, which says that the key alone names the request.
+    pub fn real_fingerprint(&self) -> Option<&Setting<Expr>> {
+        let is_unit = |value: &Expr| matches!(value, Expr::Tuple(tuple) if tuple.elems.is_empty());
+        (self.fingerprint.as_ref()).filter(|it| !is_unit(bare_expr(&it.value)))
     }
 
     /// The name of `on_unavailable`, if it says to run.
@@ -173,6 +187,10 @@ impl Options {
             "leader" => flag(&mut self.leader, name, input),
             "blocking" => flag(&mut self.blocking, name, input),
             "shared" => flag(&mut self.shared, name, input),
+            "allow" => {
+                let allowed = Allowed::parse(&name, input)?;
+                fill(&mut self.allow, name, allowed)
+            }
             _ => Err(unknown(&name)),
         }
     }
@@ -261,7 +279,7 @@ fn crate_path(input: ParseStream) -> Result<Path> {
 }
 
 fn option_name(usage: &str) -> &str {
-    usage.split_once(' ').map_or(usage, |(name, _)| name)
+    usage.split_once([' ', '(']).map_or(usage, |(name, _)| name)
 }
 
 fn unknown(name: &Ident) -> Error {

@@ -1,12 +1,14 @@
 //! The rules that span several options, or an option and the function.
 
 mod conflicts;
+mod escapes;
+mod lookalike;
+mod traps;
 
 use proc_macro2::{Ident, Span};
 use syn::ext::IdentExt;
 use syn::{Error, Expr, ExprLit, Lit, Pat, ReceiverKind, Result};
 
-use crate::lookalike::{self, Warning};
 use crate::parse::{
     DurationValue, Function, Options, Placeholder, ReturnedFuture, Setting, Template, bindings,
 };
@@ -21,7 +23,6 @@ pub struct Locked<'a> {
     pub future: Option<ReturnedFuture>,
     /// See [`ReturnedFuture::moved_patterns`].
     pub moved_patterns: Vec<(Pat, Ident)>,
-    pub warnings: Vec<Warning>,
 }
 
 impl Locked<'_> {
@@ -42,8 +43,11 @@ impl Locked<'_> {
 
 pub fn check<'a>(function: &'a Function, options: &'a Options) -> Result<Locked<'a>> {
     let future = match (&options.blocking, function.signature.asyncness) {
-        (Some(blocking), _) => blocking_body_is_plain(function, &blocking.name).map(|()| None)?,
-        (None, Some(_)) => None,
+        (Some(blocking), Some(_)) => {
+            let message = "`blocking` is for a plain `fn`, and this function is async; remove it";
+            return Err(Error::new_spanned(&blocking.name, message));
+        }
+        (Some(_), None) | (None, Some(_)) => None,
         (None, None) => Some(ReturnedFuture::parse(function)?),
     };
     let mut arguments = function.argument_names();
@@ -61,19 +65,15 @@ pub fn check<'a>(function: &'a Function, options: &'a Options) -> Result<Locked<
     bindings_hide_nothing(options, &arguments)?;
     detached_body_owns_self(function, options)?;
 
-    let in_keys = (options.keys.iter()).map(|keys| lookalike::in_keys(&keys.value, &arguments));
-    let in_templates = templates
-        .iter()
-        .map(|it| lookalike::in_template(it, &arguments));
-    let warnings = in_templates.chain(in_keys).flatten().collect();
-    Ok(Locked {
+    let locked = Locked {
         function,
         options,
         templates,
         future,
         moved_patterns,
-        warnings,
-    })
+    };
+    traps::check(&locked, &arguments)?;
+    Ok(locked)
 }
 
 fn has_a_key(options: &Options) -> Result<()> {
@@ -140,15 +140,6 @@ fn bindings_hide_nothing(options: &Options, arguments: &[Ident]) -> Result<()> {
     {
         let message = format!("`{value}` is already the guard; give the fence another name");
         return Err(Error::new_spanned(value, message));
-    }
-    Ok(())
-}
-
-/// The lock would be released before the future that such a function returns had started.
-fn blocking_body_is_plain(function: &Function, blocking: &Ident) -> Result<()> {
-    if function.signature.asyncness.is_some() || ReturnedFuture::ends(function) {
-        let message = "`blocking` is for a plain `fn`, and this function is async; remove it";
-        return Err(Error::new_spanned(blocking, message));
     }
     Ok(())
 }

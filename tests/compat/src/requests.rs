@@ -25,7 +25,11 @@ pub async fn charge(user: &str, key: &str, order: Order, run: usize) -> Result<R
     })
 }
 
-#[redis_lock("rates:<day>", once = "10m", replay)]
+#[cfg_attr(feature = "current", redis_lock("rates:<day>", once = "10m", replay, fingerprint = ()))]
+#[cfg_attr(
+    not(feature = "current"),
+    redis_lock("rates:<day>", once = "10m", replay)
+)]
 pub async fn rates(day: &str, run: usize) -> Result<usize, LockError> {
     Ok(run)
 }

@@ -30,11 +30,6 @@ impl Runtime {
 #[redis_lock("k", blocking)] // error
 async fn blocking_and_async() {}
 
-#[redis_lock("k", blocking)] // error
-fn blocking_and_a_future() -> impl Future<Output = ()> {
-    async {}
-}
-
 trait Job {
     #[redis_lock("k")]
     async fn no_body(&self); // error

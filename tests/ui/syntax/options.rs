@@ -54,4 +54,21 @@ async fn no_permits() {}
 #[redis_lock("k", permits = "4")] // error
 async fn quoted_permits() {}
 
+#[redis_lock("k", allow = "stream")] // error
+async fn allow_without_a_list() {}
+
+#[redis_lock("k", allow())] // error
+async fn allow_of_nothing() {}
+
+#[redis_lock("k", allow(stream, transactions))] // error
+async fn allow_of_an_unknown_name() {}
+
+#[redis_lock("k", allow(stream), allow(literal))] // error
+async fn allow_twice() {}
+
+#[redis_lock("k", allow(skip))] // an `allow` lifts only its own error
+async fn allow_of_another(tx: &Transaction) {} // error
+
+struct Transaction;
+
 fn main() {}

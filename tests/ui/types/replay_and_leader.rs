@@ -14,7 +14,7 @@ async fn not_a_result() -> u8 {
     1
 }
 
-#[redis_lock("k", once = "1d", replay, fingerprint = order)] // error at `fingerprint`: Serialize
+#[redis_lock("k", once = "1d", replay, fingerprint = order, detach)] // error at `fingerprint`: Serialize
 async fn fingerprint_not_serde(order: Opaque) -> Result<u8, LockError> {
     Ok(1)
 }

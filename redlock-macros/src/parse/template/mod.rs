@@ -31,7 +31,7 @@ impl Template {
     pub fn parse(literal: &LitStr, arguments: &[Ident]) -> syn::Result<Self> {
         let span = literal.span();
         let resolve = |piece| match piece {
-            Piece::Text(text) => check_braces(&text, arguments).map(|()| Piece::Text(text)),
+            Piece::Text(text) => Ok(Piece::Text(text)),
             Piece::Placeholder(source) => {
                 Placeholder::parse(source, arguments, span).map(Piece::Placeholder)
             }
@@ -121,22 +121,6 @@ fn check_key(pieces: &[Piece<&str>]) -> Result<(), Mistake> {
     } else {
         Ok(())
     }
-}
-
-/// `{id}`, written from habit, would quietly put every id under one lock.
-fn check_braces(text: &str, arguments: &[Ident]) -> Result<(), Mistake> {
-    let braced = text.split('{').skip(1).filter_map(|s| s.split_once('}'));
-    for (inside, _) in braced {
-        let source = inside.trim().trim_end_matches(":?");
-        let root = source.split_once('.').map_or(source, |(root, _)| root);
-        if find(arguments, root).is_some() {
-            return Err(format!(
-                "braces are literal in a key, so `{{{inside}}}` is the same for every call; \
-                 write `<{source}>`, or `{{<{source}>}}` for a cluster hash tag"
-            ));
-        }
-    }
-    Ok(())
 }
 
 fn find<'a>(arguments: &'a [Ident], name: &str) -> Option<&'a Ident> {

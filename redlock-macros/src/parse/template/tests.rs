@@ -92,17 +92,6 @@ proptest! {
         template.remove(*choice.get(&angles));
         prop_assert!(parse(&template).is_err(), "{template}");
     }
-
-    #[test]
-    fn an_argument_in_braces_is_refused_with_its_placeholder(
-        before in "[a-z:{}]{0,5}",
-        source in r"(self|id|type)(\.[a-z]{1,3}){0,2}",
-        after in "[a-z:{}]{0,5}",
-    ) {
-        let error = parse(&format!("{before}{{{source}}}{after}")).err().unwrap();
-        let suggestion = format!("`<{source}>`");
-        prop_assert!(error.to_string().contains(&suggestion), "{error}");
-    }
 }
 
 #[test]

@@ -1,46 +1,41 @@
-//! Warnings for text that looks like a placeholder but is literal, so that every call would
-//! share one lock. Such a key is valid, and may be meant, so these are not errors.
+//! Finds text that looks like a placeholder but is literal, so that every call would have one key.
 
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote_spanned};
+use quote::ToTokens;
 use syn::ext::IdentExt;
-use syn::{Expr, Lit};
+use syn::{Error, Expr, Lit};
 
 use crate::parse::Template;
 use crate::tokens::{is_punct, mentions};
 
-pub struct Warning {
-    message: String,
-    span: Span,
-}
+const OR_ALLOW: &str = "if the text is meant, add `allow(literal)`";
 
-/// Stable Rust gives a macro no warnings of its own, so this uses something deprecated.
-impl ToTokens for Warning {
-    fn to_tokens(&self, tokens: &mut TokenStream) {
-        let message = &self.message;
-        let name = Ident::new("LITERAL_KEY", self.span);
-        tokens.extend(quote_spanned! {Span::mixed_site()=>
-            {
-                #[deprecated(note = #message)]
-                const LITERAL_KEY: () = ();
-                let () = #name;
-            }
-        });
-    }
-}
-
-pub fn in_template(template: &Template, arguments: &[Ident]) -> Option<Warning> {
+pub fn in_template(template: &Template, arguments: &[Ident]) -> Option<Error> {
     let values = template.placeholders().map(|it| it.value.to_token_stream());
     let values: TokenStream = values.collect();
     let unused = names(arguments.iter().filter(|name| !mentions(&values, name)));
-    let (found, advice) = template.texts().find_map(|text| foreign(text, &unused))?;
-    Some(Warning {
-        message: format!("`{found}` is literal text, so every call takes one lock; write {advice}"),
-        span: template.span,
+    let all = names(arguments.iter());
+    let (found, advice) = (template.texts())
+        .find_map(|text| braced(text, &all).or_else(|| foreign(text, &unused)))?;
+    let message = format!(
+        "`{found}` is literal text, so every call has the same key; write {advice}; {OR_ALLOW}"
+    );
+    Some(Error::new(template.span, message))
+}
+
+/// `{id}` is a mistake even beside `<id>`, since it was probably meant as a cluster's hash tag.
+fn braced(text: &str, arguments: &[String]) -> Option<(String, String)> {
+    let mut pairs = text.split('{').skip(1).filter_map(|it| it.split_once('}'));
+    pairs.find_map(|(inside, _)| {
+        let source = inside.trim().trim_end_matches(":?");
+        let root = source.split_once('.').map_or(source, |(root, _)| root);
+        let root = root.strip_prefix("r#").unwrap_or(root);
+        let advice = format!("`<{source}>`, or `{{<{source}>}}` for a cluster hash tag");
+        (arguments.iter().any(|name| name == root)).then(|| (format!("{{{inside}}}"), advice))
     })
 }
 
-pub fn in_keys(keys: &Expr, arguments: &[Ident]) -> Option<Warning> {
+pub fn in_keys(keys: &Expr, arguments: &[Ident]) -> Option<Error> {
     let keys = keys.to_token_stream();
     let is_variable = |name: &str| {
         syn::parse_str::<Ident>(name).is_ok_and(|name| mentions(&keys, &name))
@@ -60,10 +55,10 @@ pub fn in_keys(keys: &Expr, arguments: &[Ident]) -> Option<Warning> {
             false => foreign(&text, &names(arguments.iter())),
         })?;
         let message = format!(
-            "`{found}` is literal text in `keys`, so every call takes one lock; build the key with \
-             `format!`, or write {advice} in a template, as in `#[redis_lock(\"order:<id>\")]`"
+            "`{found}` is literal text in `keys`, so every call has the same key; build it with \
+             `format!`, or write {advice} in a template; {OR_ALLOW}"
         );
-        Some(Warning { message, span })
+        Some(Error::new(span, message))
     })
 }
 
@@ -196,9 +191,9 @@ mod tests {
         ["id", "user_id"].map(|name| Ident::new(name, Span::call_site()))
     }
 
-    fn warning(template: &str) -> Option<String> {
+    fn complaint(template: &str) -> Option<String> {
         let template = Template::parse(&LitStr::new(template, Span::call_site()), &arguments());
-        in_template(&template.unwrap(), &arguments()).map(|warning| warning.message)
+        in_template(&template.unwrap(), &arguments()).map(|error| error.to_string())
     }
 
     #[test]
@@ -214,32 +209,49 @@ mod tests {
             ("${userId}", "<user_id>"),
         ];
         for (theirs, ours) in plain.map(|it| (it, "<id>")).into_iter().chain(others) {
-            let message = warning(&format!("é/{theirs}/x")).expect(theirs);
+            let message = complaint(&format!("é/{theirs}/x")).expect(theirs);
             assert!(message.starts_with(&format!("`{theirs}` is")), "{message}");
             assert!(message.contains(&format!("write `{ours}`")), "{message}");
         }
     }
 
     #[test]
-    fn plain_text_and_arguments_that_are_used_give_no_warning() {
+    fn braces_round_an_argument_are_refused_even_if_the_key_has_it_too() {
+        for (template, ours) in [
+            ("user:{id}", "`<id>`, or `{<id>}`"),
+            ("{id}:<id>", "`<id>`, or `{<id>}`"),
+            ("{ id.value:? }", "`<id.value>`"),
+            ("}{{{id.a.b}}:{", "`<id.a.b>`"),
+        ] {
+            let message = complaint(template).expect(template);
+            assert!(message.contains(ours), "{message}");
+        }
+    }
+
+    #[test]
+    fn plain_text_and_arguments_that_are_used_are_accepted() {
         let used = ["issue#id:<id>", "{}%s<id><user_id>", "{<id>}:{tag}:{1}"];
         let plain = [
             "user:id", "#idle", "%done", "a%20b", "$100", "[ids]", "é#", "{",
         ];
         for template in used.into_iter().chain(plain) {
-            assert_eq!(warning(template), None, "{template}");
+            assert_eq!(complaint(template), None, "{template}");
         }
     }
 
     #[test]
-    fn keys_warn_only_of_text_that_nothing_fills_in() {
-        let warns = |keys: Expr| in_keys(&keys, &arguments()).is_some();
-        assert!(warns(parse_quote!(["order:<id>"])));
-        assert!(warns(parse_quote!(vec!["a", "order:{id}"])));
-        assert!(warns(parse_quote!([format!("order:#id")])));
-        assert!(warns(parse_quote!(id.iter().map(|n| format!("n:<n>")))));
-        assert!(!warns(parse_quote!([format!("order:{id}:{}", 1)])));
-        assert!(!warns(parse_quote!([format!("<{id}>"), "<b>".into()])));
-        assert!(!warns(parse_quote!(["order:<id>".replace("<id>", id)])));
+    fn keys_are_refused_only_for_text_that_nothing_fills_in() {
+        let is_refused = |keys: Expr| in_keys(&keys, &arguments()).is_some();
+        assert!(is_refused(parse_quote!(["order:<id>"])));
+        assert!(is_refused(parse_quote!(vec!["a", "order:{id}"])));
+        assert!(is_refused(parse_quote!([format!("order:#id")])));
+        assert!(is_refused(parse_quote!(
+            id.iter().map(|n| format!("n:<n>"))
+        )));
+        assert!(!is_refused(parse_quote!([format!("order:{id}:{}", 1)])));
+        assert!(!is_refused(parse_quote!([format!("<{id}>"), "<b>".into()])));
+        assert!(!is_refused(parse_quote!(
+            ["order:<id>".replace("<id>", id)]
+        )));
     }
 }
