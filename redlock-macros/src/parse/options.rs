@@ -40,6 +40,18 @@ const USAGE: [&str; 26] = [
     "allow(transaction)",
 ];
 
+/// What other libraries call our options.
+const SYNONYMS: [(&str, &[&str]); 2] = [
+    (
+        "wait",
+        &["timeout", "acquire_timeout", "wait_time", "wait_timeout"],
+    ),
+    (
+        "ttl",
+        &["lease", "lease_time", "expire", "expires", "expiry"],
+    ),
+];
+
 #[derive(Default)]
 pub struct Options {
     pub templates: Vec<LitStr>,
@@ -191,6 +203,13 @@ impl Options {
                 let allowed = Allowed::parse(&name, input)?;
                 fill(&mut self.allow, name, allowed)
             }
+            _ if input.peek(Token![!]) => {
+                let message = format!(
+                    "a key template is a string literal, so `{name}!` cannot make one; write its \
+                     parts as placeholders, as in \"<APP>:user:<id>\""
+                );
+                Err(Error::new_spanned(name, message))
+            }
             _ => Err(unknown(&name)),
         }
     }
@@ -284,7 +303,13 @@ fn option_name(usage: &str) -> &str {
 
 fn unknown(name: &Ident) -> Error {
     let text = name.to_string();
-    let message = if text == "key" || text == "name" {
+    let synonym = SYNONYMS.iter().find(|(_, theirs)| theirs.contains(&&*text));
+    let message = if let Some((ours, _)) = synonym {
+        format!(
+            "unknown option `{name}`; write `{ours}` (`wait` limits the time in the queue, `ttl` the \
+             time that a crashed holder blocks others, and `max_hold` the body)"
+        )
+    } else if text == "key" || text == "name" {
         format!(
             "unknown option `{name}`; the key stands alone, as in `#[redis_lock(\"user:<id>\")]`"
         )

@@ -104,7 +104,7 @@ impl EmptyWarning {
 /// `Display`, with advice for the types that lack it.
 #[diagnostic::on_unimplemented(
     message = "a placeholder needs `Display`, which `{Self}` lacks",
-    label = "for an `Option` write `<key?>`, and otherwise name a field or a method"
+    label = "name a field or a method; for an `Option`, refuse a `None` before this call, since `<key?>` would run it with no lock"
 )]
 pub trait KeyValue {
     /// As `Display`.

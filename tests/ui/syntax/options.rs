@@ -1,6 +1,6 @@
 use redlock_runtime::redis_lock;
 
-#[redis_lock("k", timeout = "5s")] // error
+#[redis_lock("k", patience = "5s")] // error
 async fn unknown() {}
 
 #[redis_lock("k", ttl = "5s", ttl = "6s")] // error
@@ -70,5 +70,14 @@ async fn allow_twice() {}
 async fn allow_of_another(tx: &Transaction) {} // error
 
 struct Transaction;
+
+#[redis_lock("k", timeout = "5s")] // error
+async fn another_word_for_wait() {}
+
+#[redis_lock("k", lease = "5s")] // error
+async fn another_word_for_ttl() {}
+
+#[redis_lock(concat!("user", ":<id>"))] // error
+async fn template_from_a_macro(id: u64) {}
 
 fn main() {}

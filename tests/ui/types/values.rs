@@ -10,10 +10,10 @@ async fn unknown_field(user: User) {}
 #[redis_lock("user:<user>")] // error at `"user:`: Display
 async fn not_display(user: User) {}
 
-#[redis_lock("user:<id>")] // error at `"user:`: write `<key?>`
+#[redis_lock("user:<id>")] // error at `"user:`: refuse a `None` before this call
 async fn an_option(id: Option<u64>) {}
 
-#[redis_lock("user:<id:hash>")] // error at `"user:`: write `<key?>`
+#[redis_lock("user:<id:hash>")] // error at `"user:`: refuse a `None` before this call
 async fn a_hashed_option(id: Option<u64>) {}
 
 #[redis_lock("user:<id?>")] // error at `"user:`: remove the `?`
