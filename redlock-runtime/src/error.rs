@@ -24,7 +24,8 @@ pub enum ErrorKind {
     /// No client, a bad URL or password, missing rights, or an option that this set-up cannot
     /// honour. The body did not run.
     Config,
-    /// A `replay` run succeeded earlier, with another fingerprint. The body did not run.
+    /// A `once` run succeeded earlier, but for another request with this key, or for only some of
+    /// the keys. The body did not run.
     Mismatch,
 }
 
@@ -62,7 +63,13 @@ struct Details {
     cause: String,
     config: Option<ConfigKind>,
     source: Option<Fault>,
-    /// What lies beside the marker, on its way to a `replay` call. It is never shown.
+    /// The `once` marker that turned the call away. It is never shown.
+    marker: Option<FoundMarker>,
+}
+
+#[derive(Clone)]
+struct FoundMarker {
+    /// What lies beside it, on its way to a `replay` call.
     stored: Option<Stored>,
 }
 
@@ -74,7 +81,7 @@ impl LockError {
             cause: cause.into(),
             config: None,
             source: None,
-            stored: None,
+            marker: None,
         }))
     }
 
@@ -105,16 +112,22 @@ impl LockError {
     pub(crate) fn already_done(stored: Option<Stored>) -> Self {
         let cause = "a `once` run has already succeeded; put the tick or the event's id in the key to run again";
         let mut error = Self::new(ErrorKind::AlreadyDone, cause);
-        error.0.stored = stored;
+        error.0.marker = Some(FoundMarker { stored });
         error
     }
 
+    pub(crate) fn is_from_marker(&self) -> bool {
+        self.0.marker.is_some()
+    }
+
     pub(crate) fn stored(&self) -> Option<&[u8]> {
-        self.0.stored.as_deref()
+        self.0.marker.as_ref()?.stored.as_deref()
     }
 
     pub(crate) fn without_stored(mut self) -> Self {
-        self.0.stored = None;
+        if let Some(marker) = &mut self.0.marker {
+            marker.stored = None;
+        }
         self
     }
 

@@ -25,6 +25,7 @@ mod cases {
     mod nesting;
     mod once;
     mod operations;
+    mod partly_done;
     mod permits;
     mod refusals;
     mod release;

@@ -20,7 +20,6 @@ mod many_locks;
 mod markers;
 mod out_of_memory;
 mod parked_calls;
-mod partly_done;
 mod releasing;
 mod replaying;
 mod requests;

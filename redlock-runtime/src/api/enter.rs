@@ -8,7 +8,7 @@ use super::entered::Entered;
 use super::lock::Lock;
 use super::nesting::{self, Frame, Turn};
 use super::telemetry::Record;
-use super::{global, key, stored};
+use super::{global, key, partly_done, stored};
 use crate::engine::{Call, Engine, Owner};
 use crate::error::{ConfigKind, ErrorKind, LockError};
 
@@ -103,8 +103,21 @@ impl Lock {
         if choices.stalls_runtime {
             check_thread(engine, &call, around)?;
         }
+        if call.options.once.is_some() && call.keys.len() > 1 {
+            let acquire = |call: Call| self.make_call(engine, call, around);
+            return Box::pin(partly_done::acquire(engine, call, acquire)).await;
+        }
+        self.make_call(engine, call, around).await
+    }
+
+    async fn make_call(
+        &self,
+        engine: &Arc<Engine>,
+        call: Call,
+        around: Option<&Frame>,
+    ) -> Result<(Owner, Vec<Turn>), LockError> {
         match around {
-            Some(frame) => Box::pin(frame.acquire(engine, call, choices)).await,
+            Some(frame) => Box::pin(frame.acquire(engine, call, &self.choices)).await,
             None => Ok((engine.acquire(&call).await?, Vec::new())),
         }
     }

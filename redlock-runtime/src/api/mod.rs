@@ -12,6 +12,7 @@ mod run;
 // From a lock to a body under it.
 mod enter;
 pub(crate) mod guard;
+mod partly_done;
 
 pub(crate) mod entered;
 pub(crate) mod global;

@@ -11,7 +11,6 @@ use super::{Engine, Lease, Options, Owner};
 use crate::base::fault::Fault;
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
-use crate::status::LockState;
 
 /// One loss may only mean that the caller was not polled for a while, which is no outage.
 const MOST_LATE_LOSSES: u8 = 3;
@@ -145,7 +144,10 @@ impl Engine {
                     Ok(until) => waiter.pass_to(owner.lease(), until),
                     Err(error) => {
                         drop(waiter);
-                        self.give_up(call, owner, rest[0], error.kind()).await;
+                        // The earlier keys are then free by the time that the caller hears.
+                        if error.kind() != ErrorKind::Unavailable {
+                            let _ = owner.release().await;
+                        }
                         return Err(error.for_key(rest[0]));
                     }
                 }
@@ -153,27 +155,5 @@ impl Engine {
             }
         }
         Ok(owner)
-    }
-
-    /// Gives back the keys before `refused`, so that they are free by the time the caller hears.
-    async fn give_up(self: &Arc<Self>, call: &Call, owner: Owner, refused: &str, why: ErrorKind) {
-        if why != ErrorKind::Unavailable {
-            let _ = owner.release().await;
-        }
-        if why != ErrorKind::AlreadyDone || call.options.once.is_none() {
-            return;
-        }
-        let others = call.own_keys().filter(|name| *name != refused);
-        let statuses = join_all(others.map(|name| self.status(name))).await;
-        let statuses = statuses.into_iter().flatten();
-        let undone = statuses.filter(|status| status.state != LockState::Done);
-        let undone: Vec<String> = undone.map(|status| status.key).collect();
-        if !undone.is_empty() {
-            tracing::warn!(
-                key = refused,
-                ?undone,
-                "one key of a `once` call is done, so the others are left undone; lock each by itself"
-            );
-        }
     }
 }

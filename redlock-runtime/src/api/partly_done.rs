@@ -1,0 +1,62 @@
+//! `once` on several keys, which is done only if every one of them is.
+
+use futures_util::future::try_join_all;
+
+use super::nesting::{self, Turn};
+use crate::engine::{Call, Engine, Owner};
+use crate::error::{ErrorKind, LockError};
+use crate::protocol::FOREVER;
+
+type Acquired = Result<(Owner, Vec<Turn>), LockError>;
+
+/// Has `acquire` make the call, and lets its `AlreadyDone` stand only if that is true of all keys.
+///
+/// Each other key is asked for as any caller would, and not merely looked at. A run writes its
+/// markers one by one, so a key that is still held may be done in a moment.
+pub(super) async fn acquire<F: Future<Output = Acquired>>(
+    engine: &Engine,
+    call: Call,
+    acquire: impl Fn(Call) -> F,
+) -> Acquired {
+    let deadline = engine.host.now() + call.wait;
+    let done = match acquire(call.clone()).await {
+        Err(error) if error.is_from_marker() => error,
+        outcome => return outcome,
+    };
+    let wait = match call.wait {
+        FOREVER => FOREVER,
+        _ => deadline - engine.host.now(),
+    };
+    let done_key = done.key().unwrap_or_default();
+    let others = call.keys.iter().filter(|key| *key != done_key);
+    let checks = others.map(|key| {
+        let keys = [key.clone()].into();
+        let alone = Call {
+            keys,
+            wait,
+            ..call.clone()
+        };
+        expect_done(acquire(alone), key, done_key)
+    });
+    try_join_all(checks.collect::<Vec<_>>()).await?;
+    Err(done)
+}
+
+async fn expect_done(
+    acquiring: impl Future<Output = Acquired>,
+    key: &str,
+    done_key: &str,
+) -> Result<(), LockError> {
+    match acquiring.await {
+        Err(error) if error.kind() == ErrorKind::AlreadyDone => Ok(()),
+        Err(error) => Err(error),
+        Ok((owner, _)) => {
+            nesting::give_back(owner).await;
+            let cause = format!(
+                "a `once` run has succeeded for this key but not for {key:?}, so the call can \
+                 neither run nor be skipped; call once for each key"
+            );
+            Err(LockError::new(ErrorKind::Mismatch, cause).for_key(done_key))
+        }
+    }
+}
