@@ -69,6 +69,8 @@ struct Details {
 
 #[derive(Clone)]
 struct FoundMarker {
+    /// What its token says of the request that left it.
+    identity: String,
     /// What lies beside it, on its way to a `replay` call.
     stored: Option<Stored>,
 }
@@ -109,15 +111,17 @@ impl LockError {
         error.because(Some(fault))
     }
 
-    pub(crate) fn already_done(stored: Option<Stored>) -> Self {
+    pub(crate) fn already_done(identity: &str, stored: Option<Stored>) -> Self {
         let cause = "a `once` run has already succeeded; put the tick or the event's id in the key to run again";
         let mut error = Self::new(ErrorKind::AlreadyDone, cause);
-        error.0.marker = Some(FoundMarker { stored });
+        let identity = identity.to_owned();
+        error.0.marker = Some(FoundMarker { identity, stored });
         error
     }
 
-    pub(crate) fn is_from_marker(&self) -> bool {
-        self.0.marker.is_some()
+    /// `None` unless a marker turned the call away.
+    pub(crate) fn identity(&self) -> Option<&str> {
+        Some(&self.0.marker.as_ref()?.identity)
     }
 
     pub(crate) fn stored(&self) -> Option<&[u8]> {

@@ -54,7 +54,7 @@ pub enum LockState {
 }
 
 /// One holder of a lock, or one waiter. Only `id` is known of another program.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
 pub struct Holder {
@@ -92,6 +92,18 @@ impl Holder {
             once: None,
             description: "another program",
         }
+    }
+}
+
+impl fmt::Debug for Holder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Holder")
+            .field("host", &self.host)
+            .field("pid", &self.pid)
+            .field("id", &self.id)
+            .field("since", &self.since)
+            .field("function", &self.function)
+            .finish()
     }
 }
 

@@ -10,6 +10,7 @@ mod inference;
 mod kinds;
 mod leader;
 mod lints;
+mod once;
 mod options;
 mod outages;
 mod outcomes;

@@ -185,28 +185,3 @@ async fn placeholders_call_functions() {
     let call = run("Ann@X", "ANN".into(), (7, 0), 3, "s".into());
     on_redis(async |_, _| assert_eq!(call.await, "ANN")).await;
 }
-
-#[tokio::test]
-async fn once_warns_of_an_empty_placeholder_once_for_each_function() {
-    #[redis_lock("blank:<source>:<event>", once = "1m", skip)]
-    async fn first_handler(source: u8, event: &str) {}
-    #[redis_lock("blank-hash:<event:hash>", once = "1m", skip)]
-    async fn second_handler(event: &str) {}
-    #[redis_lock("blank-plain:<event>")]
-    async fn not_once(event: &str) {}
-
-    let logs = Logs::capture();
-    on_redis(async |_, _| {
-        first_handler(0, "e").await;
-        assert!(logs.warnings("`<event").is_empty());
-        for source in 0..3 {
-            first_handler(source, "").await;
-            second_handler("").await;
-            not_once("").await;
-        }
-    })
-    .await;
-    let warnings = logs.warnings("`<event");
-    assert_eq!(warnings.len(), 2, "{warnings:?}");
-    assert!(warnings[0].contains("first_handler") && warnings[1].contains("second_handler"));
-}

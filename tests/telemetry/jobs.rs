@@ -152,11 +152,11 @@ impl Serialize for Card {
 
 #[tokio::test]
 async fn no_value_or_fingerprint_reaches_a_log_or_an_error() {
-    #[redis_lock("card:<id>", client = client, once = "1h", replay, allow(cancel), fingerprint = print)]
+    #[redis_lock("card:<id>", client = client, once = "1h", replay = "card", allow(cancel), fingerprint = print)]
     async fn store(client: &Client, id: u8, print: Card, value: &str) -> Result<Card, LockError> {
         Ok(Card(value.into()))
     }
-    #[redis_lock("card:<id>", client = client, once = "1h", replay, allow(cancel), fingerprint = print)]
+    #[redis_lock("card:<id>", client = client, once = "1h", replay = "card", allow(cancel), fingerprint = print)]
     async fn retyped(client: &Client, id: u8, print: Card) -> Result<u8, LockError> {
         Ok(0)
     }

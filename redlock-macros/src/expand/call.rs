@@ -46,12 +46,17 @@ fn describe(locked: &Locked) -> TokenStream {
     let Keys { statements, names } = Keys::of(locked);
     let label = label(locked);
     let (function, settings) = (locked.function.name(), settings(locked));
-    let add_key = match locked.options.replay {
-        Some(_) => Ident::new("replay", span),
-        None => Ident::new("template", span),
-    };
+    let replay = locked
+        .options
+        .replay
+        .iter()
+        .map(|replay| match &replay.value {
+            Some(name) => name.value(),
+            None => function.clone(),
+        });
     let mut call = quote_spanned! {span=>
-        #runtime::__private::Call::new(#label).function(#function) #settings #(.#add_key(#names))*
+        #runtime::__private::Call::new(#label).function(#function) #settings #(.template(#names))*
+            #(.replay(#replay))*
     };
     if locked.may_have_no_key() {
         call = quote_spanned! {span=>

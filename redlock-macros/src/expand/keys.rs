@@ -24,25 +24,9 @@ impl Keys {
             .map(|index| format_ident!("__key{index}", span = span))
             .collect();
         let keys = (locked.templates.iter()).map(|template| key(locked, template));
-        let mut statements = quote_spanned!(span=> #(let #names = #keys;)*);
-        if warns_if_empty(locked) {
-            let runtime = locked.options.runtime(span);
-            let function = locked.function.name();
-            statements.extend(quote_spanned! {span=>
-                static __EMPTY: #runtime::__private::EmptyWarning =
-                    #runtime::__private::EmptyWarning::new(#function);
-            });
-        }
+        let statements = quote_spanned!(span=> #(let #names = #keys;)*);
         Self { statements, names }
     }
-}
-
-/// Under `replay` an empty placeholder is an error instead.
-fn warns_if_empty(locked: &Locked) -> bool {
-    let has_placeholder = |template: &Template| template.placeholders().next().is_some();
-    locked.options.once.is_some()
-        && locked.options.replay.is_none()
-        && locked.templates.iter().any(has_placeholder)
 }
 
 fn key(locked: &Locked, template: &Template) -> TokenStream {
@@ -52,7 +36,7 @@ fn key(locked: &Locked, template: &Template) -> TokenStream {
     let capacity = template.texts().map(str::len).sum::<usize>()
         + template.placeholders().count() * BYTES_PER_VALUE;
     let mut key = quote_spanned!(span=> #runtime::__private::Key::new(#capacity));
-    if locked.options.replay.is_some() {
+    if locked.options.once.is_some() {
         key.extend(quote_spanned!(span=> .keeping_values()));
     }
     for piece in &template.pieces {
@@ -60,9 +44,6 @@ fn key(locked: &Locked, template: &Template) -> TokenStream {
             Piece::Text(text) => quote_spanned!(span=> .text(#text)),
             Piece::Placeholder(placeholder) => write(placeholder, &runtime, &label, span),
         });
-    }
-    if warns_if_empty(locked) && template.placeholders().next().is_some() {
-        key.extend(quote_spanned!(span=> .warn_if_empty(&__EMPTY)));
     }
     if template.is_optional() {
         return quote_spanned!(span=> #label: { ::core::option::Option::Some(#key) });

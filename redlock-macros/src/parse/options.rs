@@ -63,7 +63,8 @@ pub struct Options {
     pub min_hold: Option<Setting<DurationValue>>,
     pub once: Option<Setting<DurationValue>>,
     pub batch: Option<Setting<DurationValue>>,
-    pub replay: Option<Setting<()>>,
+    /// Its value is the name that stands for the function's own.
+    pub replay: Option<Setting<Option<LitStr>>>,
     pub fingerprint: Option<Setting<Expr>>,
     pub leader: Option<Setting<()>>,
     pub skip: Option<Setting<()>>,
@@ -195,7 +196,8 @@ impl Options {
             "crate" => value(&mut self.runtime, name, input, crate_path),
             "skip" => flag(&mut self.skip, name, input),
             "detach" => flag(&mut self.detach, name, input),
-            "replay" => flag(&mut self.replay, name, input),
+            "replay" if input.peek(Token![=]) => value(&mut self.replay, name, input, replay_name),
+            "replay" => fill(&mut self.replay, name, None),
             "leader" => flag(&mut self.leader, name, input),
             "blocking" => flag(&mut self.blocking, name, input),
             "shared" => flag(&mut self.shared, name, input),
@@ -287,6 +289,12 @@ fn binding(
     value(slot, name, input, |input| {
         (input.parse()).map_err(|error| Error::new(error.span(), message))
     })
+}
+
+fn replay_name(input: ParseStream) -> Result<Option<LitStr>> {
+    let message = "`replay` stands alone, or gives the name under which its values are stored, as in \
+                   `replay = \"charge\"`";
+    (input.parse().map(Some)).map_err(|error| Error::new(error.span(), message))
 }
 
 /// Other attributes take this path in quotes, so both spellings are accepted.

@@ -7,8 +7,9 @@ use tracing::Instrument;
 use super::entered::Entered;
 use super::lock::Lock;
 use super::nesting::{self, Frame, Turn};
+use super::request::Request;
 use super::telemetry::Record;
-use super::{global, key, partly_done, stored};
+use super::{global, key, partly_done};
 use crate::engine::{Call, Engine, Owner};
 use crate::error::{ConfigKind, ErrorKind, LockError};
 
@@ -22,8 +23,12 @@ impl Lock {
             self.choices.style,
         );
         let (span, around) = (record.wait_span(), nesting::current());
-        let checked = key::check_placeholder(self.choices.empty_placeholder)
-            .and_then(|()| key::normalize(&mut self.keys));
+        let checked = (self
+            .choices
+            .request
+            .as_deref()
+            .map_or(Ok(()), Request::check))
+        .and_then(|()| key::normalize(&mut self.keys));
         let (keys, acquired) = match checked.and(engine) {
             Ok(engine) if engine.backend.is_open() => {
                 let keys: Arc<[String]> = std::mem::take(&mut self.keys).into();
@@ -87,14 +92,10 @@ impl Lock {
         around: Option<&Frame>,
     ) -> Result<(Owner, Vec<Turn>), LockError> {
         let choices = &self.choices;
-        if let Some(Err(cause)) = choices.fingerprint.as_deref() {
-            return Err(LockError::config(format!(
-                "the `fingerprint` is unusable: {cause}"
-            )));
-        }
         let share = |options| engine.share(options);
         let call = Call {
             options: (choices.check(engine, keys.len()).map(share)).map_err(LockError::config)?,
+            identities: (choices.request.as_ref()).map(|it| Arc::new(it.identities(&keys))),
             keys,
             outer: Vec::new(),
             wait: choices.wait(engine),
@@ -116,10 +117,14 @@ impl Lock {
         call: Call,
         around: Option<&Frame>,
     ) -> Result<(Owner, Vec<Turn>), LockError> {
-        match around {
+        let acquired = match around {
             Some(frame) => Box::pin(frame.acquire(engine, call, &self.choices)).await,
-            None => Ok((engine.acquire(&call).await?, Vec::new())),
-        }
+            None => (engine.acquire(&call).await).map(|owner| (owner, Vec::new())),
+        };
+        acquired.map_err(|error| match &self.choices.request {
+            Some(request) => request.judge(error),
+            None => error.without_stored(),
+        })
     }
 
     fn refuse(
@@ -133,10 +138,6 @@ impl Lock {
             error = error.for_key(key);
         }
         let choices = &self.choices;
-        error = match choices.fingerprint.as_deref() {
-            Some(Ok(digest)) => stored::judge(error, digest),
-            _ => error.without_stored(),
-        };
         // With `once`, a wait that runs out is an error, since the work may still need doing.
         let is_skip = error.kind() == ErrorKind::AlreadyDone
             || error.kind() == ErrorKind::Busy && choices.once.is_none();

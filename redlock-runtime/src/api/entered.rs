@@ -10,7 +10,8 @@ use futures_util::future::{BoxFuture, select};
 use super::detach::detach;
 use super::nesting::{Frame, Turn};
 use super::options::{Choices, OnShutdown, Style};
-use super::stored::{self, Digest};
+use super::request::Request;
+use super::stored;
 use super::telemetry::Record;
 use crate::engine::{Lease, Owner, Phase};
 use crate::error::{ErrorKind, LockError};
@@ -27,7 +28,7 @@ struct Inside {
     record: Record,
     /// The stage of a shutdown at which a leader's body is dropped.
     stops_at: Option<Phase>,
-    fingerprint: Option<Box<Result<Digest, String>>>,
+    request: Option<Box<Request>>,
 }
 
 /// What a body's value means for `once`.
@@ -75,7 +76,7 @@ impl Entered {
             fence,
             record,
             stops_at: (choices.style == Style::Leader).then_some(stops_at),
-            fingerprint: choices.fingerprint,
+            request: choices.request,
         }))
     }
 
@@ -208,9 +209,12 @@ impl Entered {
 
     fn complete(&self, completion: Completion) {
         let lease = self.borrow_lease();
-        match (completion, self.0.fingerprint.as_deref()) {
+        match (
+            completion,
+            self.0.request.as_deref().and_then(Request::digest),
+        ) {
             (Completion::Undone, _) => {}
-            (Completion::Storing(encoded), Some(Ok(digest))) => {
+            (Completion::Storing(encoded), Some(digest)) => {
                 lease.complete_storing(stored::seal(lease.key(), digest, encoded));
             }
             (Completion::Done | Completion::Storing(_), _) => lease.complete(),

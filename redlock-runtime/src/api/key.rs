@@ -33,14 +33,6 @@ pub(super) fn check(key: &str) -> Result<(), LockError> {
     Err(LockError::new(ErrorKind::InvalidKey, cause).for_key(&shown))
 }
 
-/// Every request that lacks its id would be given the first one's value.
-pub(super) fn check_placeholder(empty: Option<&str>) -> Result<(), LockError> {
-    empty.map_or(Ok(()), |name| {
-        let cause = format!("`<{name}>` is empty, and `replay` needs it to tell requests apart");
-        Err(LockError::new(ErrorKind::InvalidKey, cause))
-    })
-}
-
 /// Checks `keys`, and puts them in the one order in which every caller takes them.
 pub(super) fn normalize(keys: &mut Vec<String>) -> Result<(), LockError> {
     if keys.is_empty() || keys.len() > MOST_KEYS {

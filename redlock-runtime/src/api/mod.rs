@@ -31,6 +31,8 @@ mod telemetry;
 
 pub(crate) mod options;
 
+pub(crate) mod request;
+
 // Leaves.
 mod key;
 mod scope;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::stored::Digest;
+use super::request::Request;
 use crate::engine::{Engine, Options, check_fences};
 use crate::protocol::{FOREVER, Mode, Release};
 use crate::settings::{check_batch, check_ttl};
@@ -72,11 +72,8 @@ pub(crate) struct Choices {
     pub(crate) release: Option<Release>,
     pub(crate) batch: Option<Duration>,
     pub(crate) function: &'static str,
-    /// With `replay`, it covers all that tells one request from another.
-    pub(crate) fingerprint: Option<Box<Result<Digest, String>>>,
-    pub(crate) replays: bool,
-    /// With `replay`, a placeholder whose value is empty.
-    pub(crate) empty_placeholder: Option<&'static str>,
+    /// What tells a `once` call from another on its key, if anything does.
+    pub(crate) request: Option<Box<Request>>,
     /// The fence is drawn before the body.
     pub(crate) fences: bool,
     /// Someone else having the work is a skip, not an error.
@@ -86,8 +83,16 @@ pub(crate) struct Choices {
 }
 
 impl Choices {
+    pub(crate) fn request_mut(&mut self) -> &mut Request {
+        self.request.get_or_insert_default()
+    }
+
+    fn replays(&self) -> bool {
+        self.request.as_ref().is_some_and(|it| it.name.is_some())
+    }
+
     pub(super) fn cancels_on_loss(&self) -> bool {
-        let finishes_by_default = self.replays || self.style == Style::Blocking;
+        let finishes_by_default = self.replays() || self.style == Style::Blocking;
         self.on_lost
             .map_or(!finishes_by_default, |policy| policy == OnLost::Cancel)
     }
@@ -109,7 +114,7 @@ impl Choices {
             once: self.once.map(|once| once.min(FOREVER)),
             function: self.function,
             runs_locally: self.on_unavailable == OnUnavailable::Run,
-            replays: self.replays,
+            replays: self.replays(),
             leads: self.style == Style::Leader,
             fences: self.fences,
             releases_in_background: self.once.is_none()
@@ -164,13 +169,14 @@ impl Choices {
     fn contradiction(&self, options: &Options, keys: usize) -> Option<&'static str> {
         let Options { max_hold, min_hold, runs_locally, replays, leads, .. } = *options;
         let once = options.once.is_some();
+        let has_fingerprint = self.request.as_ref().is_some_and(|it| it.fingerprint.is_some());
         [
             (max_hold.is_zero(), "a `max_hold` of zero leaves no time to work; raise or remove it"),
             (options.once == Some(Duration::ZERO), "a `once` of zero would remember nothing; raise or remove it"),
             (min_hold > max_hold, "`min_hold` is longer than `max_hold`; shorten it"),
             (replays && !once, "`replay` keeps its value for as long as `once`; add that"),
             (replays && keys > 1, "`replay` stores one value under one key; lock one key"),
-            (!replays && self.fingerprint.is_some(), "a `fingerprint` is checked only by `replay`; use that, or remove it"),
+            (!replays && has_fingerprint, "a `fingerprint` is checked only by `replay`; use that, or remove it"),
             (self.fences && keys > 1, "each of several keys has its own fence; use `fence_for(key)`"),
             (leads && self.on_lost.is_some(), "a `leader` that loses its lease always stops and stands again; remove `on_lost`"),
             (leads && self.wait.is_some(), "a `leader` waits for as long as it takes; remove `wait`"),

@@ -20,7 +20,7 @@ pub(super) async fn acquire<F: Future<Output = Acquired>>(
 ) -> Acquired {
     let deadline = engine.host.now() + call.wait;
     let done = match acquire(call.clone()).await {
-        Err(error) if error.is_from_marker() => error,
+        Err(error) if error.identity().is_some() => error,
         outcome => return outcome,
     };
     let wait = match call.wait {

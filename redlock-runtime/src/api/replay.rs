@@ -6,17 +6,22 @@ use serde::de::DeserializeOwned;
 use super::entered::Completion;
 use super::lock::Lock;
 use super::options::Style;
+use super::request::Fingerprint;
 use super::stored;
-use crate::encoding::{decode, digest, encode};
+use crate::encoding::{decode, digest, encode, exact_digest};
 use crate::engine::Lease;
 use crate::error::LockError;
 
 impl Lock {
     /// Makes [`replay`](Self::replay) give `Mismatch` if the stored value was for a request with
-    /// another `fingerprint`. Only a digest is stored. The order of a map does not count; that of a
-    /// sequence does, and serde takes a `HashSet` for one.
+    /// another `fingerprint`. Only a digest is stored. The order of a map or a `HashSet` does not
+    /// count, and neither does a struct's field that is `None`.
     pub fn fingerprint<T: Serialize + ?Sized>(mut self, fingerprint: &T) -> Self {
-        self.choices.fingerprint = Some(Box::new(digest(fingerprint)));
+        let digests = exact_digest(fingerprint).and_then(|exact| {
+            let stored = vec![digest(fingerprint)?];
+            Ok(Fingerprint { exact, stored })
+        });
+        self.choices.request_mut().fingerprint = Some(digests);
         self
     }
 
@@ -24,6 +29,9 @@ impl Lock {
     /// value that it gave then. An `Err` stores nothing, and the next caller runs.
     ///
     /// The body is not cancelled if the lease is lost, unless [`on_lost`](Self::on_lost) says so.
+    ///
+    /// The value is replayed only to calls with the same [`function`](Self::function). Give each
+    /// operation its own, or two that meet on a key will get each other's values.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -42,7 +50,7 @@ impl Lock {
     /// # Errors
     ///
     /// As [`run`](Self::run), and the body's own error is inside the `Ok`. `Mismatch` for another
-    /// [`fingerprint`](Self::fingerprint). `AlreadyDone` if the run succeeded and its value is
+    /// [`fingerprint`](Self::fingerprint) or `function`. `AlreadyDone` if the run succeeded and its value is
     /// missing or no longer fits `T`. `Config` without `once`, or with several keys.
     ///
     /// # Cancel safety
@@ -57,27 +65,39 @@ impl Lock {
         F: Future<Output = Result<T, E>>,
     {
         let completion = |outcome: &Result<T, E>| match outcome {
-            Ok(value) => Completion::Storing(encode(value)),
+            Ok(value) => Completion::Storing(encode::<T>(value)),
             Err(_) => Completion::Undone,
         };
-        match self.replaying(&[]).enter_as(Style::Body).await {
+        let name = self.choices.function;
+        match self.replaying(name).enter_as(Style::Body).await {
             Ok(entered) => entered.run(body, completion).await,
             Err(error) => replayed(error).map(Ok),
         }
     }
 
-    /// Must follow any fingerprint. `placeholders` count one by one, since the key runs them together.
-    pub(crate) fn replaying(mut self, placeholders: &[String]) -> Self {
-        let given = self
-            .choices
-            .fingerprint
-            .take()
-            .map(|given| *given)
-            .transpose();
-        let whole = given.and_then(|given| digest(&(placeholders, given)));
-        (self.choices.fingerprint, self.choices.replays) = (Some(Box::new(whole)), true);
+    /// Must follow the key and any fingerprint.
+    pub(crate) fn replaying(mut self, name: &'static str) -> Self {
+        let request = self.choices.request_mut();
+        let given = request.fingerprint.take().transpose();
+        let whole = given.and_then(|given| with_placeholders(given, request.placeholders()));
+        (request.fingerprint, request.name) = (Some(whole), Some(name));
         self
     }
+}
+
+/// The stored digest covers the `placeholders` one by one, since the key runs them together.
+fn with_placeholders(
+    given: Option<Fingerprint>,
+    placeholders: &[String],
+) -> Result<Fingerprint, String> {
+    let (exact, digests) = match given {
+        Some(given) => (given.exact, vec![Some(given.stored[0])]),
+        // `fingerprint = ()` is no fingerprint, but 0.1.1 stored a digest of it like any other.
+        None => (exact_digest(&())?, vec![None, Some(digest(&())?)]),
+    };
+    let stored = digests.iter().map(|given| digest(&(placeholders, given)));
+    let stored = stored.collect::<Result<_, _>>()?;
+    Ok(Fingerprint { exact, stored })
 }
 
 /// The stored value, if that is why a `replay` call did not get the lock.

@@ -1,21 +1,17 @@
-//! What `replay` stores beside a marker: the request's digest, a tag, and the value or why there
-//! is none.
+//! What `replay` stores beside a marker: the request's digest, and then the encoded value or why
+//! there is none.
 
 use crate::error::{ErrorKind, LockError};
 use crate::protocol::Stored;
 
 pub(crate) type Digest = [u8; 32];
 
-const LARGEST_VALUE: usize = 1 << 20;
-const VALUE: u8 = b'v';
+/// No encoded value starts with this.
 const CAUSE: u8 = b'x';
 
 pub(super) fn seal(key: &str, digest: &Digest, encoded: Result<Vec<u8>, String>) -> Stored {
     let cause = match encoded {
-        Ok(value) if value.len() <= LARGEST_VALUE => {
-            return [digest, &[VALUE][..], &value].concat().into();
-        }
-        Ok(value) => format!("it is {} bytes long, and the limit is 1 MiB", value.len()),
+        Ok(value) => return [digest, &value[..]].concat().into(),
         Err(cause) => cause,
     };
     tracing::warn!(
@@ -26,25 +22,23 @@ pub(super) fn seal(key: &str, digest: &Digest, encoded: Result<Vec<u8>, String>)
     [digest, &[CAUSE][..], cause.as_bytes()].concat().into()
 }
 
-/// Leaves a value in an `AlreadyDone` only if it answers the request with this `digest`.
-pub(super) fn judge(error: LockError, digest: &Digest) -> LockError {
-    if error.kind() != ErrorKind::AlreadyDone {
-        return error;
-    }
-    match error.stored().and_then(<[u8]>::split_first_chunk) {
-        Some((stored, _)) if stored != digest => {
-            let cause = "a run has already succeeded for another request; give each request a key of its own";
-            LockError::new(ErrorKind::Mismatch, cause).for_key(error.key().unwrap_or_default())
-        }
-        Some((_, [VALUE, ..])) => error,
-        Some((_, [CAUSE, cause @ ..])) => without_value(&error, &String::from_utf8_lossy(cause)),
-        _ => without_value(&error, "none is stored; the run had no `replay`"),
+/// The digest of the request that left the marker, if that stored anything.
+pub(super) fn digest(error: &LockError) -> Option<&Digest> {
+    error.stored()?.first_chunk()
+}
+
+/// Leaves an `AlreadyDone` as it is if it holds a value, and otherwise says why it holds none.
+pub(super) fn explain(error: LockError) -> LockError {
+    match value(&error) {
+        Some([CAUSE, cause @ ..]) => without_value(&error, &String::from_utf8_lossy(cause)),
+        Some(_) => error,
+        None => without_value(&error, "none is stored; the run had no `replay`"),
     }
 }
 
-/// The encoded value in an error that has been judged.
+/// The encoded value, in an error that has been through [`explain`].
 pub(crate) fn value(error: &LockError) -> Option<&[u8]> {
-    error.stored()?.get(size_of::<Digest>() + 1..)
+    error.stored()?.get(size_of::<Digest>()..)
 }
 
 pub(super) fn without_value(error: &LockError, cause: &str) -> LockError {

@@ -47,7 +47,13 @@ impl Call {
 
     /// Adds the key of a template, unless a `None` left it without one.
     pub fn template(self, key: impl Into<Option<Key>>) -> Self {
-        self.change(|lock| lock.keys.extend(key.into().map(|key| key.text)))
+        let Some(key) = key.into() else { return self };
+        self.change(|lock| {
+            if let Some(values) = key.values {
+                (lock.choices.request_mut()).add_key(&key.text, values, key.empty);
+            }
+            lock.keys.push(key.text);
+        })
     }
 
     pub fn keys<I: IntoIterator<Item: Display>>(self, keys: I) -> Self {

@@ -1,7 +1,6 @@
 //! Builds a key from the pieces of a template.
 
 use std::fmt::{self, Display, Write};
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use sha2::{Digest, Sha256};
 
@@ -11,7 +10,7 @@ pub struct Key {
     pub(super) text: String,
     /// The first placeholder that wrote nothing.
     pub(super) empty: Option<&'static str>,
-    /// Each placeholder's text, if `replay` needs it.
+    /// Each placeholder's text, if `once` needs it.
     pub(super) values: Option<Vec<String>>,
 }
 
@@ -25,7 +24,7 @@ impl Key {
         }
     }
 
-    /// For `replay`, whose digest covers each value apart.
+    /// For `once`, which tells calls apart by each value, since the key runs them together.
     pub fn keeping_values(mut self) -> Self {
         self.values = Some(Vec::new());
         self
@@ -49,21 +48,6 @@ impl Key {
         self.value(source, value).hash_from(start)
     }
 
-    /// For `once`, where every call with an empty value would share one marker.
-    pub fn warn_if_empty(self, warning: &EmptyWarning) -> Self {
-        if let Some(placeholder) = self.empty
-            && !warning.is_given.swap(true, Ordering::Relaxed)
-        {
-            tracing::warn!(
-                function = warning.function,
-                key = self.text.escape_debug().to_string(),
-                "the placeholder `<{placeholder}>` is empty, so all such calls share one `once` \
-                 marker and only the first runs; refuse an empty value, or lock only `when` there is one"
-            );
-        }
-        self
-    }
-
     fn write(&mut self, source: &'static str, value: fmt::Arguments<'_>) {
         let start = self.text.len();
         (self.text.write_fmt(value)).expect("a placeholder's `Display` gave an error");
@@ -81,23 +65,6 @@ impl Key {
         self.text.truncate(start);
         _ = write!(self.text, "{:032x}", u128::from_be_bytes(*first));
         self
-    }
-}
-
-/// Remembers that a function has warned of an empty placeholder.
-pub struct EmptyWarning {
-    function: &'static str,
-    is_given: AtomicBool,
-}
-
-impl EmptyWarning {
-    /// For the `static` of `function`.
-    #[must_use]
-    pub const fn new(function: &'static str) -> Self {
-        Self {
-            function,
-            is_given: AtomicBool::new(false),
-        }
     }
 }
 

@@ -11,7 +11,7 @@ mod outcome;
 mod replay;
 
 pub use self::call::Call;
-pub use self::key::{EmptyWarning, Key, KeyValue, OptionalValue};
+pub use self::key::{Key, KeyValue, OptionalValue};
 pub use self::leader::{ForTerm, Resigns, after_detached_term, for_term};
 pub use self::optional::Optional;
 pub use self::outcome::*;

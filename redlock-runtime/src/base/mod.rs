@@ -2,6 +2,7 @@
 
 pub(crate) mod fault;
 
+use std::any::type_name;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Locks a mutex even after a panic, since releases run in destructors during unwinding.
@@ -20,4 +21,13 @@ impl<T> std::ops::Deref for Apart<T> {
     fn deref(&self) -> &T {
         &self.0
     }
+}
+
+/// Whether `T` is the type `Example`, or a reference to it, whatever its type arguments.
+///
+/// A generic function can tell this only from the names that the compiler gives them, which it does
+/// not promise to keep. So both come from the same build, and a wrong no must do no harm.
+pub(crate) fn is_like<T: ?Sized, Example>() -> bool {
+    let bare = |name: &'static str| name.trim_start_matches('&').split('<').next();
+    bare(type_name::<T>()) == bare(type_name::<Example>())
 }

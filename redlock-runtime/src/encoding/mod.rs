@@ -1,8 +1,16 @@
-//! Replayed values and fingerprints as bytes: CBOR (RFC 8949), with fields and variants by name.
+//! Replayed values and fingerprints as bytes.
+//!
+//! A value is a tag and then CBOR (RFC 8949), with fields and variants by name. CBOR keeps every
+//! number and any key of a map. But some types read back only from text, such as a `RawValue` or an
+//! `IpAddr` in a tagged enum, and those are stored as JSON.
 //!
 //! No error passes on the words of serde or of the user's own `impl`, since they quote values.
 
+mod cbor;
 mod compare;
+mod exact;
+mod flattened;
+mod json;
 
 use std::any::type_name;
 
@@ -11,41 +19,78 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-pub(crate) fn encode<T: Serialize + ?Sized>(value: &T) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    ciborium::into_writer(value, &mut bytes).map_err(|_| refused::<T>())?;
-    Ok(bytes)
-}
+const CBOR: u8 = b'v';
+const JSON: u8 = b'j';
+const LARGEST_VALUE: usize = 1 << 20;
 
-/// Gives a `T` only if it holds all that was stored.
-///
-/// Serde alone would drop a field that `T` no longer has, give `None` for one that was renamed,
-/// and round an `f64` to an `f32`. So the `T` is serialized again, and compared.
-pub(crate) fn decode<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    let mut rest = bytes;
-    let stored: Value = (ciborium::from_reader(&mut rest).ok())
-        .filter(|_| rest.is_empty())
-        .ok_or("the stored value is damaged, or nested more than 256 deep")?;
-
-    // A type that asks for a `&str` gets none longer than this buffer.
-    let mut buffer = vec![0; bytes.len()];
-    let value = ciborium::de::from_reader_with_buffer(bytes, &mut buffer).ok();
-    let is_whole = |value: &T| tree(value).is_ok_and(|read| compare::keeps(&read, &stored));
-    value.filter(is_whole).ok_or_else(|| {
+/// Gives bytes only if [`decode`] gets the same value from them, as a `T`. The first run thus finds
+/// out what otherwise only a retry would.
+pub(crate) fn encode<T: Serialize + DeserializeOwned>(
+    value: &impl Serialize,
+) -> Result<Vec<u8>, String> {
+    let as_cbor = tagged(CBOR, cbor::write(value).ok_or_else(refused::<T>)?)?;
+    let original = exact::tree(value).ok_or_else(refused::<T>)?;
+    let comes_back = |bytes: &[u8]| {
+        let read = decode::<T>(bytes).ok().and_then(|read| exact::tree(&read));
+        read.is_some_and(|read| {
+            compare::keeps(&read, &original) && compare::keeps(&original, &read)
+        })
+    };
+    if comes_back(&as_cbor) {
+        return Ok(as_cbor);
+    }
+    let as_json = json::write(value).map(|bytes| tagged(JSON, bytes));
+    (as_json.transpose()?.filter(|bytes| comes_back(bytes))).ok_or_else(|| {
         format!(
-            "the stored value does not fit `{}`: the type has changed, or cannot read all that it writes",
+            "`{}` cannot be read back as it was written; look for a `skip_serializing_if` with no \
+             `default`, or a `Some(None)`",
             type_name::<T>()
         )
     })
 }
 
-/// The SHA-256 of the encoding, with the entries of every map sorted by their bytes.
-pub(crate) fn digest<T: Serialize + ?Sized>(value: &T) -> Result<[u8; 32], String> {
-    Ok(Sha256::digest(compare::canonical(tree(value)?)).into())
+/// Gives a `T` only if it holds all that was stored.
+///
+/// Serde alone would drop a field that `T` no longer has, give `None` for one that was renamed,
+/// and round an `f64` to an `f32`. So each format serializes the `T` again, and compares.
+pub(crate) fn decode<T: Serialize + DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
+    let value = match bytes {
+        [CBOR, bytes @ ..] => cbor::read(bytes),
+        [JSON, bytes @ ..] => json::read(bytes),
+        _ => None,
+    };
+    value.ok_or_else(|| {
+        format!(
+            "the stored value does not fit `{}`: the type has changed, or the value is damaged",
+            type_name::<T>()
+        )
+    })
 }
 
-fn tree<T: Serialize + ?Sized>(value: &T) -> Result<Value, String> {
-    Value::serialized(value).map_err(|_| refused::<T>())
+/// The SHA-256 of the CBOR, with the entries of every map sorted by their bytes.
+pub(crate) fn digest<T: Serialize + ?Sized>(value: &T) -> Result<[u8; 32], String> {
+    (Value::serialized(value).map(digest_of)).map_err(|_| refused::<T>())
+}
+
+/// As [`digest`], of the [`exact`] form, which is the same just when two requests are.
+pub(crate) fn exact_digest<T: Serialize + ?Sized>(value: &T) -> Result<[u8; 32], String> {
+    exact::tree(value).map(digest_of).ok_or_else(refused::<T>)
+}
+
+fn digest_of(tree: Value) -> [u8; 32] {
+    Sha256::digest(compare::canonical(tree)).into()
+}
+
+fn tagged(tag: u8, mut bytes: Vec<u8>) -> Result<Vec<u8>, String> {
+    if bytes.len() > LARGEST_VALUE {
+        return Err(format!(
+            "it is {} bytes long, and the limit is 1 MiB; if it holds a `Vec<u8>`, `serde_bytes` \
+             makes that half as long",
+            bytes.len()
+        ));
+    }
+    bytes.insert(0, tag);
+    Ok(bytes)
 }
 
 fn refused<T: ?Sized>() -> String {

@@ -6,6 +6,7 @@ use proptest::collection::{btree_map, hash_map, hash_set, vec};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde::{Deserialize, Serializer};
+use serde_json::value::RawValue;
 
 use super::*;
 
@@ -52,13 +53,24 @@ fn shape() -> impl Strategy<Value = Shape> {
     })
 }
 
+/// With no check that it can be read.
+fn as_cbor(value: &impl Serialize) -> Vec<u8> {
+    tagged(CBOR, cbor::write(value).unwrap()).unwrap()
+}
+
 fn read_as<T: Serialize + DeserializeOwned>(value: &impl Serialize) -> Result<T, String> {
-    decode(&encode(value).unwrap())
+    decode(&as_cbor(value))
 }
 
 #[track_caller]
 fn assert_comes_back<T: Serialize + DeserializeOwned + PartialEq + Debug>(value: T) {
-    assert_eq!(read_as(&value), Ok(value));
+    assert_eq!(decode(&encode::<T>(&value).unwrap()), Ok(value));
+}
+
+#[track_caller]
+fn assert_not_stored<T: Serialize + DeserializeOwned>(value: T) {
+    let error = encode::<T>(&value).unwrap_err();
+    assert!(error.contains("cannot be read back"), "{error}");
 }
 
 #[track_caller]
@@ -102,7 +114,7 @@ proptest! {
 
     #[test]
     fn a_value_cut_short_or_run_on_is_refused(value in shape(), at: prop::sample::Index) {
-        let bytes = encode(&value).unwrap();
+        let bytes = as_cbor(&value);
         prop_assert!(decode::<Shape>(&bytes[..at.index(bytes.len())]).is_err());
         prop_assert!(decode::<Shape>(&[&bytes[..], &[0]].concat()).is_err());
     }
@@ -113,7 +125,7 @@ proptest! {
         at: prop::sample::Index,
         byte: u8,
     ) {
-        let mut bytes = encode(&value).unwrap();
+        let mut bytes = as_cbor(&value);
         *at.get_mut(&mut bytes) = byte;
         if let Ok(read) = decode::<Shape>(&bytes) {
             assert_comes_back(read);
@@ -134,6 +146,7 @@ proptest! {
     fn different_values_have_different_digests(one in shape(), other in shape()) {
         prop_assume!(one != other);
         prop_assert_ne!(digest(&one), digest(&other));
+        prop_assert_ne!(exact_digest(&one), exact_digest(&other));
     }
 }
 
@@ -142,7 +155,21 @@ proptest! {
 fn the_stored_bytes_and_the_digest_are_fixed() {
     let value = receipt(Some("a"));
     let bytes = b"\xa2\x62id\x07\x64note\x61a";
-    assert_eq!(encode(&value).unwrap(), bytes);
+    assert_eq!(
+        encode::<Receipt>(&value).unwrap(),
+        [b"v", &bytes[..]].concat()
+    );
+    assert_eq!(exact_digest(&value).unwrap(), Sha256::digest(bytes)[..]);
+    let nothing = b"\xda\x73\x6f\x6d\x65\xf6";
+    assert_eq!(
+        exact_digest(&Some(())).unwrap(),
+        Sha256::digest(nothing)[..]
+    );
+    let address = IpAddr::from([10, 0, 0, 1]);
+    assert_eq!(
+        encode::<Tagged>(&Tagged::From { address }).unwrap(),
+        br#"j{"type":"From","address":"10.0.0.1"}"#
+    );
     let reversed = Entries(vec![("note", Value::from("a")), ("id", Value::from(7))]);
     assert_eq!(digest(&reversed).unwrap(), Sha256::digest(bytes)[..]);
 }
@@ -166,15 +193,135 @@ fn untagged_tagged_and_flattened_types_come_back_equal() {
 }
 
 #[test]
-fn the_documented_exceptions_are_as_documented() {
-    assert_eq!(read_as(&Some(None::<u8>)), Ok(None::<Option<u8>>));
-    assert_eq!(read_as(&Some(())), Ok(None::<()>));
-    assert_eq!(digest(&Some(None::<u8>)), digest(&None::<u8>));
-    assert_eq!(read_as(&Untagged::Same(1)), Ok(Untagged::Number(1)));
-    assert_noticed::<Untagged>(Untagged::Wide(u128::MAX));
+fn what_only_json_reads_back_comes_back_equal() {
+    stored! {
+        enum Kind { Card }
+        struct FlatKind { id: u8, #[serde(flatten)] kind: Kind }
+        struct Host { address: IpAddr, load: f64 }
+        struct FlatHost { #[serde(flatten)] host: Host }
+    }
+    assert_comes_back(FlatKind {
+        id: 1,
+        kind: Kind::Card,
+    });
     let address = IpAddr::from([127, 0, 0, 1]);
-    assert_comes_back(address);
-    assert_noticed::<Tagged>(Tagged::From { address });
+    assert_comes_back(Tagged::From { address });
+    for load in [0.1 + 0.2, 1.0 / 3.0e-200, 2.225_073_858_507_201e-308] {
+        assert_comes_back(FlatHost {
+            host: Host { address, load },
+        });
+    }
+    for text in [r#"{"b": 1,  "a": [1.50]}"#, "1e999", "null"] {
+        let raw = RawValue::from_string(text.into()).unwrap();
+        let bytes = encode::<Box<RawValue>>(&raw).unwrap();
+        assert_eq!(decode::<Box<RawValue>>(&bytes).unwrap().get(), text);
+    }
+}
+
+#[test]
+fn a_flattened_map_with_numbers_as_keys_comes_back_equal() {
+    stored! {
+        struct Year(i32);
+        struct Counts { id: Option<Year>, shapes: Vec<Shape>, #[serde(flatten)] by_year: BTreeMap<u32, f64> }
+    }
+    assert_comes_back(vec![Counts {
+        id: Some(Year(-1)),
+        shapes: vec![Shape::Unit, Shape::Text("a".into()), Shape::Wide(-2, 3)],
+        by_year: [(2026, 0.5)].into(),
+    }]);
+}
+
+#[test]
+fn a_changed_type_is_noticed_in_json_too() {
+    stored! {
+        #[serde(tag = "type")]
+        enum Shorter { From {} }
+        #[serde(tag = "type")]
+        enum Grown { From { address: IpAddr, port: Option<u16> } }
+    }
+    let address = IpAddr::from([127, 0, 0, 1]);
+    let bytes = encode::<Tagged>(&Tagged::From { address }).unwrap();
+    assert!(decode::<Shorter>(&bytes).is_err());
+    assert_eq!(
+        decode(&bytes),
+        Ok(Grown::From {
+            address,
+            port: None
+        })
+    );
+}
+
+#[test]
+fn a_value_that_would_come_back_changed_or_not_at_all_is_not_stored() {
+    stored! {
+        struct Sparse { #[serde(skip_serializing_if = "Vec::is_empty")] items: Vec<u8> }
+        struct Patch { note: Option<Option<String>> }
+    }
+    assert_not_stored(Sparse { items: Vec::new() });
+    assert_comes_back(Sparse { items: vec![1] });
+    assert_not_stored(Some(None::<u8>));
+    assert_not_stored(vec![Some(())]);
+    assert_not_stored(Patch { note: Some(None) });
+    assert_not_stored(Untagged::Wide(u128::MAX));
+    assert_comes_back(vec![Some(Some(1)), None]);
+}
+
+#[test]
+fn a_variant_that_is_written_like_an_earlier_one_comes_back_as_that() {
+    assert_eq!(read_as(&Untagged::Same(1)), Ok(Untagged::Number(1)));
+}
+
+#[test]
+fn too_many_bytes_are_refused_with_the_remedy() {
+    let error = encode::<Vec<u8>>(&vec![255_u8; 600_000]).unwrap_err();
+    assert!(
+        error.contains("1 MiB") && error.contains("serde_bytes"),
+        "{error}"
+    );
+}
+
+#[test]
+fn an_exact_digest_ignores_a_new_field_that_is_none_and_the_order_of_a_set() {
+    stored! {
+        struct Older { id: u64 }
+        enum Payment { Card { id: u64, coupon: Option<u8> } }
+        enum OlderPayment { Card { id: u64 } }
+    }
+    let older = exact_digest(&[Older { id: 7 }]);
+    assert_eq!(exact_digest(&[receipt(None)]), older);
+    assert_ne!(exact_digest(&[receipt(Some(""))]), older);
+    assert_eq!(
+        exact_digest(&Payment::Card {
+            id: 7,
+            coupon: None
+        }),
+        exact_digest(&OlderPayment::Card { id: 7 })
+    );
+    let set = || HashSet::<u32>::from_iter(0..50);
+    assert_eq!(exact_digest(&(set(),)), exact_digest(&(set(),)));
+    assert_ne!(exact_digest(&vec![1, 2]), exact_digest(&vec![2, 1]));
+}
+
+#[test]
+fn an_exact_digest_tells_a_null_that_was_meant_from_none() {
+    /// As `serde_with::rust::double_option` has it.
+    #[derive(Serialize)]
+    struct Patch {
+        #[serde(skip_serializing_if = "Option::is_none", serialize_with = "inner")]
+        note: Option<Option<u8>>,
+    }
+    fn inner<S: Serializer>(note: &Option<Option<u8>>, out: S) -> Result<S::Ok, S::Error> {
+        note.flatten().serialize(out)
+    }
+    let nothings = [None, Some(None), Some(Some(None::<u8>))].map(|it| exact_digest(&it));
+    assert_eq!(HashSet::from(nothings).len(), 3);
+    let patch = |note| exact_digest(&Patch { note });
+    assert_ne!(patch(Some(None)), patch(None));
+    let cleared = Entries(vec![("note", None::<u8>)]);
+    assert_ne!(
+        exact_digest(&cleared),
+        exact_digest(&Entries::<u8, u8>(Vec::new()))
+    );
 }
 
 #[test]
@@ -223,10 +370,11 @@ fn a_digest_tells_sequences_and_their_parts_apart() {
 
 #[test]
 fn deep_or_boastful_input_is_refused() {
-    let deep = [vec![0x81; 100_000], vec![0]].concat();
-    assert!(decode::<Value>(&deep).unwrap_err().contains("256 deep"));
+    let deep = [vec![CBOR], vec![0x81; 100_000], vec![0]].concat();
+    assert!(decode::<Value>(&deep).is_err());
+    assert!(decode::<Value>(&[vec![JSON], vec![b'['; 100_000]].concat()).is_err());
     for kind in [0x5b, 0x7b, 0x9b, 0xbb] {
-        assert!(decode::<Value>(&[kind, 0x7f, 0, 0, 0, 0, 0, 0, 0]).is_err());
+        assert!(decode::<Value>(&[CBOR, kind, 0x7f, 0, 0, 0, 0, 0, 0, 0]).is_err());
     }
 }
 
@@ -239,7 +387,8 @@ fn no_error_quotes_a_value() {
         }
     }
     for error in [
-        encode(&Talkative).unwrap_err(),
+        encode::<u8>(&Talkative).unwrap_err(),
+        exact_digest(&Talkative).unwrap_err(),
         digest(&Talkative).unwrap_err(),
         read_as::<Shape>(&"4242").unwrap_err(),
         read_as::<String>(&4242).unwrap_err(),

@@ -1,5 +1,6 @@
 //! Acquiring all of a call's keys, or none.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,9 @@ use crate::host::Moment;
 /// One loss may only mean that the caller was not polled for a while, which is no outage.
 const MOST_LATE_LOSSES: u8 = 3;
 
+/// Text to put in the token of each key. The engine gives back that of a marker which it finds.
+pub(crate) type Identities = BTreeMap<String, String>;
+
 /// What the engine is asked for.
 #[derive(Clone)]
 pub(crate) struct Call {
@@ -23,6 +27,7 @@ pub(crate) struct Call {
     /// The leases of enclosing bodies, whose keys are re-entered and not acquired.
     pub(crate) outer: Vec<Lease>,
     pub(crate) options: Arc<Options>,
+    pub(crate) identities: Option<Arc<Identities>>,
     /// `FOREVER` if there is no limit.
     pub(crate) wait: Duration,
     /// Made inside a locked body, which a shutdown lets finish.
@@ -30,6 +35,11 @@ pub(crate) struct Call {
 }
 
 impl Call {
+    pub(super) fn identity(&self, name: &str) -> &str {
+        let identity = self.identities.as_ref().and_then(|all| all.get(name));
+        identity.map_or("", String::as_str)
+    }
+
     /// The keys that no enclosing body holds.
     pub(crate) fn own_keys(&self) -> impl Iterator<Item = &String> {
         (self.keys.iter()).filter(|key| !self.outer.iter().any(|outer| outer.owns(key)))

@@ -11,7 +11,7 @@ use super::{Engine, Lease, Phase, Retry};
 use crate::backend::Backend;
 use crate::error::LockError;
 use crate::inspection::Inspection;
-use crate::protocol::Mode;
+use crate::protocol::{Mode, token};
 use crate::status::{Holder, LockState, LockStatus};
 
 impl Engine {
@@ -70,14 +70,18 @@ impl Engine {
         Box::pin(statuses.try_flatten())
     }
 
-    /// Removes the holder whose stored value is `only`, or else all, and says whether there was any.
+    /// Removes the holder or marker whose id is `only`, or else all, and says whether there was any.
     pub(crate) async fn force_unlock(
         self: &Arc<Self>,
         name: &str,
         only: Option<&str>,
     ) -> Result<bool, LockError> {
         let mut holders = self.status(name).await?.holders;
-        holders.retain(|holder| only.is_none_or(|value| holder.value == value));
+        holders.retain(|holder| {
+            only.is_none_or(|value| {
+                token::without_identity(&holder.value) == token::without_identity(value)
+            })
+        });
         if holders.is_empty() {
             return Ok(false);
         }

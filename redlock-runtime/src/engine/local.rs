@@ -41,7 +41,7 @@ impl Engine {
             self.check_open(call)?;
             let shares = call.options.runs_locally && call.options.replays;
             if let Some(done) = place.as_ref().and_then(Place::done).filter(|_| shares) {
-                return Err(done.error.clone());
+                return Err(done.error.clone().for_key(&call.keys[0]));
             }
             let in_line = match place.take_if(|place| !place.is_first()) {
                 Some(behind) => behind,

@@ -32,7 +32,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 
-pub(crate) use self::acquire::Call;
+pub(crate) use self::acquire::{Call, Identities};
 use self::background::Background;
 use self::batch::Batches;
 use self::fairness::Fairness;
@@ -188,10 +188,11 @@ impl Engine {
     }
 
     /// A claim with a new token, for a call that began at `since`.
-    fn claim(&self, key: String, options: &Options, since: SystemTime) -> Arc<Claim> {
+    fn claim(&self, key: String, call: &Call, since: SystemTime) -> Arc<Claim> {
+        let (options, identity) = (&call.options, call.identity(self.name(&key)));
         // A marker that `min_hold` may lengthen would give a wrong time.
         let once = options.once.filter(|once| *once >= options.min_hold);
-        let token = self.mint.token(since, once, options.function);
+        let token = self.mint.token(since, once, options.function, identity);
         Arc::new(Claim {
             key,
             token: self.settings.format.value(token, since),

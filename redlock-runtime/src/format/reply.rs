@@ -23,7 +23,7 @@ pub(crate) fn answer(mut reply: Value) -> Result<Answer, Fault> {
         other => decode(other)?,
     };
     let position = match verdict.as_str() {
-        "done" => return Ok(Answer::Done(holder(text).id)),
+        "done" => return Ok(Answer::Done(token::without_suffix(&text).to_owned())),
         "type" => return Err(wrong_type(&text)),
         "next" => Position::Next,
         "queued" => Position::Queued,

@@ -1,8 +1,10 @@
 //! Tokens, and the markers made from them.
 //!
-//! A token is `rl1:HOST:PID:CLIENT:SINCE:ONCE:FUNCTION:SERIAL`. One that 0.1.0 stored has no
-//! `SINCE:ONCE:FUNCTION`. The scripts know a token by its mark, and by its ending in a digit.
+//! A token is `rl1:HOST:PID:CLIENT:SINCE:ONCE:FUNCTION:SERIAL`, and with `once` it may have
+//! `IDENTITY.` before the serial. One that 0.1.0 stored has no `SINCE:ONCE:FUNCTION`. The scripts
+//! know a token by its mark, and by its ending in a digit.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, SystemTime};
 
@@ -43,9 +45,11 @@ impl Mint {
         since: SystemTime,
         once: Option<Duration>,
         function: &str,
+        identity: &str,
     ) -> String {
         let mut digits = itoa::Buffer::new();
-        let mut token = String::with_capacity(self.stem.len() + function.len() + 40);
+        let mut token =
+            String::with_capacity(self.stem.len() + function.len() + identity.len() + 40);
         token.push_str(&self.stem);
         for time in [since.duration_since(SystemTime::UNIX_EPOCH).ok(), once] {
             token.push_str(time.map_or("", |time| digits.format(time.as_millis())));
@@ -54,6 +58,10 @@ impl Mint {
         let cut = function.char_indices().nth(LONGEST_NAME);
         token.push_str(cut.map_or(function, |(end, _)| &function[..end]));
         token.push(':');
+        if !identity.is_empty() {
+            token.push_str(identity);
+            token.push('.');
+        }
         token.push_str(digits.format(self.serial.fetch_add(1, Ordering::Relaxed)));
         token
     }
@@ -68,15 +76,11 @@ pub(crate) fn holder(value: String) -> Holder {
 
 /// Fills in as much as the value has.
 fn read_fields(holder: &mut Holder) -> Option<()> {
-    let suffixes = [DONE_SUFFIX, MIN_HOLD_SUFFIX];
-    let token = suffixes
-        .iter()
-        .find_map(|suffix| holder.value.strip_suffix(suffix));
-    let token = token.unwrap_or(&holder.value);
+    let token = without_suffix(&holder.value);
     let mut fields = token.split_once(MARK)?.1.splitn(6, ':');
     let (host, pid) = (fields.next()?, fields.next()?.parse().ok()?);
     (holder.host, holder.pid) = (Some(host.to_owned()), Some(pid));
-    holder.id.truncate(token.len());
+    holder.id = without_identity(token);
 
     let (since, once, rest) = (fields.nth(1)?, fields.next()?, fields.next()?);
     let millis = |digits: &str| digits.parse().ok().map(Duration::from_millis);
@@ -85,6 +89,29 @@ fn read_fields(holder: &mut Holder) -> Option<()> {
     let function = rest.rsplit_once(':')?.0;
     holder.function = (!function.is_empty()).then(|| function.to_owned());
     Some(())
+}
+
+/// The token of a marker.
+pub(crate) fn without_suffix(value: &str) -> &str {
+    let mut suffixes = [DONE_SUFFIX, MIN_HOLD_SUFFIX].into_iter();
+    (suffixes.find_map(|suffix| value.strip_suffix(suffix))).unwrap_or(value)
+}
+
+/// It is empty if the token has none.
+pub(crate) fn identity(token: &str) -> &str {
+    token[identity_and_dot(token)].trim_end_matches('.')
+}
+
+/// A token or a marker as users may see it. An identity would let them confirm a guess at a
+/// fingerprint, so it is not shown.
+pub(crate) fn without_identity(value: &str) -> String {
+    let hidden = identity_and_dot(without_suffix(value));
+    [&value[..hidden.start], &value[hidden.end..]].concat()
+}
+
+fn identity_and_dot(token: &str) -> Range<usize> {
+    let start = token.rfind(':').map_or(token.len(), |colon| colon + 1);
+    start..start + token[start..].find('.').map_or(0, |dot| dot + 1)
 }
 
 /// What a key with these holders is doing.
@@ -109,7 +136,7 @@ mod tests {
     fn a_token_and_its_markers_name_one_holder() {
         let since = SystemTime::UNIX_EPOCH + Duration::from_millis(1_700_000_000_123);
         let once = Some(Duration::from_secs(60));
-        let token = Mint::new("web:7", 42, 0xc0ffee).token(since, once, "shop::pay");
+        let token = Mint::new("web:7", 42, 0xc0ffee).token(since, once, "shop::pay", "");
         assert_eq!(
             token,
             "rl1:web-7:42:0000000000c0ffee:1700000000123:60000:shop::pay:1"
@@ -127,6 +154,18 @@ mod tests {
     }
 
     #[test]
+    fn an_identity_is_read_back_and_never_shown() {
+        let token = Mint::new("web.7", 1, 1).token(SystemTime::UNIX_EPOCH, None, "a.b", "c0-ff-ee");
+        assert_eq!(token, "rl1:web.7:1:0000000000000001:0::a.b:c0-ff-ee.1");
+        assert_eq!(identity(&token), "c0-ff-ee");
+        let holder = holder(format!("{token}{DONE_SUFFIX}"));
+        assert_eq!(holder.id, "rl1:web.7:1:0000000000000001:0::a.b:1");
+        assert_eq!(holder.function.as_deref(), Some("a.b"));
+        assert_eq!(identity(&holder.id), "");
+        assert!(!format!("{holder:?}").contains("c0-ff-ee"));
+    }
+
+    #[test]
     fn an_older_token_has_no_time_and_no_function() {
         let holder = holder("rl1:web-7:42:00c0ffee00c0ffee:9:done".into());
         assert_eq!(holder.id, "rl1:web-7:42:00c0ffee00c0ffee:9");
@@ -138,7 +177,7 @@ mod tests {
 
     #[test]
     fn a_long_function_name_is_cut_between_characters() {
-        let token = Mint::new("h", 1, 1).token(SystemTime::UNIX_EPOCH, None, &"é".repeat(500));
+        let token = Mint::new("h", 1, 1).token(SystemTime::UNIX_EPOCH, None, &"é".repeat(500), "");
         assert_eq!(holder(token).function, Some("é".repeat(LONGEST_NAME)));
     }
 }

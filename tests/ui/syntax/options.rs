@@ -71,6 +71,9 @@ async fn allow_of_another(tx: &Transaction) {} // error
 
 struct Transaction;
 
+#[redis_lock("k", once = "1d", replay = true)] // error
+async fn replay_with_no_name() {}
+
 #[redis_lock("k", timeout = "5s")] // error
 async fn another_word_for_wait() {}
 

@@ -1,14 +1,14 @@
 //! Nothing is `Replayable` without serde, so no program that calls these compiles. They only keep
 //! that to one error.
 
-use crate::attribute::{Call, Key, never_made};
+use crate::attribute::{Call, never_made};
 
 impl Call {
     pub fn fingerprint<T: ?Sized>(self, _: &T) -> Self {
         never_made()
     }
 
-    pub fn replay(self, _: impl Into<Option<Key>>) -> Self {
+    pub fn replay(self, _: &'static str) -> Self {
         never_made()
     }
 }

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use super::Replayable;
 use crate::LockError;
 use crate::api::replay::replayed;
-use crate::attribute::{Call, Completion, Key};
+use crate::attribute::{Call, Completion};
 use crate::encoding::encode;
 
 impl Call {
@@ -15,12 +15,10 @@ impl Call {
         self
     }
 
-    /// Stands in for `template`, and follows any `fingerprint`.
-    pub fn replay(mut self, key: impl Into<Option<Key>>) -> Self {
-        let Some(key) = key.into() else { return self };
-        *self.0 = self.0.replaying(key.values.as_deref().unwrap_or_default());
-        self.0.choices.empty_placeholder = key.empty;
-        self.template(key)
+    /// Must follow the `template` and any `fingerprint`.
+    pub fn replay(mut self, name: &'static str) -> Self {
+        *self.0 = self.0.replaying(name);
+        self
     }
 }
 
@@ -34,7 +32,7 @@ pub struct AsItself;
 
 impl<T: Serialize + DeserializeOwned> Value<AsItself> for T {
     fn encode(&self) -> Result<Vec<u8>, String> {
-        encode(self)
+        encode::<Self>(self)
     }
 
     fn replayed(error: LockError) -> Result<Self, LockError> {

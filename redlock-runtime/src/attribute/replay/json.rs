@@ -52,7 +52,7 @@ mod axum {
         T: Serialize + DeserializeOwned,
     {
         fn encode(&self) -> Result<Vec<u8>, String> {
-            encode(&**self)
+            encode::<T>(&**self)
         }
 
         fn replayed(error: LockError) -> Result<Self, LockError> {
@@ -66,7 +66,7 @@ mod axum {
         T: Serialize + DeserializeOwned,
     {
         fn encode(&self) -> Result<Vec<u8>, String> {
-            encode(&(self.0.as_u16(), &*self.1))
+            encode::<(u16, T)>(&(self.0.as_u16(), &*self.1))
         }
 
         fn replayed(error: LockError) -> Result<Self, LockError> {
@@ -89,7 +89,7 @@ mod actix {
 
     impl<T: Serialize + DeserializeOwned> Value<AsJson> for Json<T> {
         fn encode(&self) -> Result<Vec<u8>, String> {
-            encode(&self.0)
+            encode::<T>(&self.0)
         }
 
         fn replayed(error: LockError) -> Result<Self, LockError> {
@@ -99,7 +99,7 @@ mod actix {
 
     impl<T: Serialize + DeserializeOwned> Value<AsJson> for (StatusCode, Json<T>) {
         fn encode(&self) -> Result<Vec<u8>, String> {
-            encode(&(self.0.as_u16(), &self.1.0))
+            encode::<(u16, T)>(&(self.0.as_u16(), &self.1.0))
         }
 
         fn replayed(error: LockError) -> Result<Self, LockError> {
@@ -110,7 +110,7 @@ mod actix {
     /// The order that actix-web can reply with.
     impl<T: Serialize + DeserializeOwned> Value<AsJson> for (Json<T>, StatusCode) {
         fn encode(&self) -> Result<Vec<u8>, String> {
-            encode(&(self.1.as_u16(), &self.0.0))
+            encode::<(u16, T)>(&(self.1.as_u16(), &self.0.0))
         }
 
         fn replayed(error: LockError) -> Result<Self, LockError> {

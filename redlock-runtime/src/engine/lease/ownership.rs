@@ -58,7 +58,7 @@ impl Lease {
         let engine = self.engine();
         engine.local_lines.share(self.key(), || Done {
             asked: engine.now(),
-            error: LockError::already_done(Some(stored)),
+            error: LockError::already_done(self.0.call.identity(self.key()), Some(stored)),
             replays: true,
         });
     }

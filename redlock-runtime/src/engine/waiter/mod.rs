@@ -16,7 +16,7 @@ use crate::base::fault::{Fault, FaultKind};
 use crate::error::LockError;
 use crate::host::Moment;
 use crate::host::backoff::Backoff;
-use crate::protocol::{Answer, Attempt, Claim, ENTRY_LIFE, Echo, Position};
+use crate::protocol::{Answer, Attempt, Claim, ENTRY_LIFE, Echo, Position, token};
 
 /// A first renewal may have to connect, shake hands and log in, and needs some to spare.
 const FIRST_RENEWAL_TRIPS: u32 = 8;
@@ -84,7 +84,7 @@ impl<'a> Waiter<'a> {
             ticket: engine.lines.ticket(),
             began: now,
             deadline,
-            claim: engine.claim(engine.full_key(name), &call.options, since),
+            claim: engine.claim(engine.full_key(name), call, since),
             queued: false,
             may_hold: false,
             place: None,
@@ -299,7 +299,7 @@ impl<'a> Waiter<'a> {
                 return Ok(Step::Ask);
             }
         }
-        let error = LockError::already_done(stored);
+        let error = LockError::already_done(token::identity(&token), stored);
         engine.lines.share(key, || Done {
             asked: self.sent,
             error: error.clone(),
@@ -331,7 +331,7 @@ impl<'a> Waiter<'a> {
     fn replace_claim(&mut self) {
         self.withdraw();
         self.requests += 1;
-        self.claim = (self.engine).claim(self.claim.key.clone(), &self.call.options, self.since);
+        self.claim = (self.engine).claim(self.claim.key.clone(), self.call, self.since);
     }
 
     fn withdraw(&mut self) {

@@ -1,0 +1,105 @@
+//! What `once` takes for the same work, and for a success.
+
+use redlock_runtime::{ErrorKind, LockError, redis_lock};
+use redlock_testkit::locks::LONG;
+
+use crate::support::{kind, on_redis};
+
+/// `Some` if the body ran.
+type Ran = Result<Option<()>, LockError>;
+
+#[tokio::test]
+async fn an_empty_placeholder_is_an_invalid_key() {
+    #[redis_lock("blank:<source>:<event>", once = "1m", skip)]
+    async fn handle(source: u8, event: &str) -> Ran {
+        Ok(Some(()))
+    }
+    #[redis_lock("blank:<event:hash>", once = "1m", skip)]
+    async fn hashed(event: &str) -> Ran {
+        Ok(Some(()))
+    }
+    #[redis_lock("blank:<event>")]
+    async fn not_once(event: &str) -> Ran {
+        Ok(Some(()))
+    }
+    on_redis(async |server, _| {
+        for error in [handle(1, "").await, hashed("").await].map(Result::unwrap_err) {
+            assert_eq!(error.kind(), ErrorKind::InvalidKey);
+            assert!(error.to_string().contains("`<event"), "{error}");
+        }
+        assert_eq!(not_once("").await.unwrap(), Some(()));
+        assert_eq!(server.keys("*"), [""; 0]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn other_values_that_give_the_same_key_are_a_mismatch_and_no_skip() {
+    #[redis_lock("event:<a>:<b>", once = "1m", skip)]
+    async fn handle(a: &str, b: &str) -> Ran {
+        Ok(Some(()))
+    }
+    #[redis_lock("event:<a><b>", once = "1m", skip)]
+    async fn joined(a: u8, b: u8) -> Ran {
+        Ok(Some(()))
+    }
+    #[redis_lock("event:<id>", once = "1m", skip)]
+    async fn whole(id: &str) -> Ran {
+        Ok(Some(()))
+    }
+    on_redis(async |_, client| {
+        assert_eq!(handle("x", "y:z").await.unwrap(), Some(()));
+        assert_eq!(kind(handle("x:y", "z").await), ErrorKind::Mismatch);
+        assert_eq!(kind(whole("x:y:z").await), ErrorKind::Mismatch);
+        assert_eq!(handle("x", "y:z").await.unwrap(), None);
+        assert_eq!(joined(1, 23).await.unwrap(), Some(()));
+        assert_eq!(kind(joined(12, 3).await), ErrorKind::Mismatch);
+
+        // A key that is given whole has no values that could differ.
+        let by_hand = |key| {
+            client
+                .lock(key)
+                .once(LONG)
+                .run(async |lease| lease.complete())
+        };
+        assert_eq!(kind(by_hand("event:x:y:z").await), ErrorKind::AlreadyDone);
+        by_hand("event:p:q").await.unwrap();
+        assert_eq!(handle("p", "q").await.unwrap(), None);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn waiters_are_each_judged_by_their_own_values() {
+    #[redis_lock("event:<a>:<b>", once = "1m", skip)]
+    async fn handle(a: &str, b: &str, client: &redlock_runtime::Client) -> Ran {
+        while client.status("event:x:y:z").await?.waiters < 2 {}
+        Ok(Some(()))
+    }
+    on_redis(async |_, client| {
+        let (first, other, same) = tokio::join!(
+            biased;
+            handle("x", "y:z", client),
+            handle("x:y", "z", client),
+            handle("x", "y:z", client),
+        );
+        assert_eq!((first.unwrap(), same.unwrap()), (Some(()), None));
+        assert_eq!(kind(other), ErrorKind::Mismatch);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn each_of_several_templates_is_judged_by_its_own_values() {
+    #[redis_lock("a:<id>", "b:<x>:<y>", once = "1m", skip, allow(several_keys))]
+    async fn both(id: u8, x: &str, y: &str) -> Ran {
+        Ok(Some(()))
+    }
+    on_redis(async |_, _| {
+        assert_eq!(both(1, "x", "y:z").await.unwrap(), Some(()));
+        assert_eq!(both(1, "x", "y:z").await.unwrap(), None);
+        assert_eq!(kind(both(1, "x:y", "z").await), ErrorKind::Mismatch);
+        assert_eq!(kind(both(2, "x", "y:z").await), ErrorKind::Mismatch);
+    })
+    .await;
+}
