@@ -88,7 +88,7 @@ pub use self::api::client::Client;
 pub use self::api::global::{init, init_lazy, shutdown};
 pub use self::api::guard::Guard;
 pub use self::api::lock::Lock;
-pub use self::api::options::{OnLost, OnShutdown, OnUnavailable};
+pub use self::api::options::{Allow, OnLost, OnShutdown, OnUnavailable};
 pub use self::engine::Lease;
 pub use self::error::{ConfigKind, ErrorKind, LockError};
 pub use self::format::Format;

@@ -1,7 +1,7 @@
 //! What `once` takes for the same work, and for a success.
 
-use redlock_runtime::{ErrorKind, LockError, redis_lock};
-use redlock_testkit::locks::LONG;
+use redlock_runtime::{Allow, ErrorKind, LockError, redis_lock};
+use redlock_testkit::locks::{LONG, assert_config};
 
 use crate::support::{kind, on_redis};
 
@@ -100,6 +100,91 @@ async fn each_of_several_templates_is_judged_by_its_own_values() {
         assert_eq!(both(1, "x", "y:z").await.unwrap(), None);
         assert_eq!(kind(both(1, "x:y", "z").await), ErrorKind::Mismatch);
         assert_eq!(kind(both(2, "x", "y:z").await), ErrorKind::Mismatch);
+    })
+    .await;
+}
+
+#[redis_lock("sweep", skip)]
+async fn sweep() -> Ran {
+    Ok(Some(()))
+}
+
+#[tokio::test]
+async fn a_skip_inside_a_once_body_is_refused_whether_or_not_its_key_is_busy() {
+    #[redis_lock("tick", once = "1m", skip)]
+    async fn called() -> Ran {
+        sweep().await
+    }
+    #[redis_lock("sweep", skip)]
+    #[redis_lock("tick", once = "1m", skip)]
+    async fn stacked() -> Ran {
+        Ok(Some(()))
+    }
+    #[redis_lock("between", detach)]
+    async fn between() -> Ran {
+        sweep().await
+    }
+    #[redis_lock("tick", once = "1m", skip, detach)]
+    async fn further_in() -> Ran {
+        between().await
+    }
+    on_redis(async |server, client| {
+        let mut rivals = Vec::new();
+        for _ in 0..2 {
+            for outcome in [called().await, stacked().await, further_in().await] {
+                assert_config(outcome, &["`once` body", "allow(skip)"]);
+            }
+            let by_hand = client.lock("tick").once(LONG).run_fallible(|_| sweep());
+            assert_config(by_hand.await.unwrap(), &["`once` body"]);
+            assert!(!server.exists("redlock:tick"));
+            rivals.push(client.lock("sweep").try_acquire().await.unwrap());
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn either_call_can_allow_that_skip() {
+    #[redis_lock("sweep", skip, allow(skip))]
+    async fn optional() -> Ran {
+        Ok(Some(()))
+    }
+    #[redis_lock("a", once = "1m")]
+    async fn inner_allows() -> Ran {
+        optional().await
+    }
+    #[redis_lock("b", once = "1m", allow(skip))]
+    async fn outer_allows() -> Ran {
+        sweep().await
+    }
+    on_redis(async |_, client| {
+        let _rival = client.lock("sweep").acquire().await.unwrap();
+        assert_eq!(inner_allows().await.unwrap(), None);
+        assert_eq!(outer_allows().await.unwrap(), None);
+        let by_hand = client.lock("c").once(LONG).allow(Allow::Skip);
+        assert_eq!(
+            by_hand.run_fallible(|_| sweep()).await.unwrap().unwrap(),
+            None
+        );
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_skip_round_a_once_body_or_with_its_own_once_is_no_trap() {
+    #[redis_lock("tick", once = "1m", skip)]
+    #[redis_lock("sweep", skip)]
+    async fn skip_outside() -> Ran {
+        Ok(Some(()))
+    }
+    #[redis_lock("step", once = "1m", skip)]
+    #[redis_lock("job", once = "1m", skip)]
+    async fn both_once() -> Ran {
+        Ok(Some(()))
+    }
+    on_redis(async |_, _| {
+        assert_eq!(skip_outside().await.unwrap(), Some(()));
+        assert_eq!(both_once().await.unwrap(), Some(()));
     })
     .await;
 }

@@ -112,6 +112,20 @@ async fn skip_logs_other_errors_when_there_is_no_result() {
 }
 
 #[tokio::test]
+async fn skip_panics_at_a_mistake_when_there_is_no_result() {
+    #[redis_lock("<key>", skip, ttl = ttl)]
+    async fn run(key: &str, ttl: std::time::Duration) {}
+    on_redis(async |_, _| {
+        for (key, millis, cause) in [(INVALID, 1000, "NUL"), ("k", 1, "`ttl`")] {
+            let call = AssertUnwindSafe(run(key, std::time::Duration::from_millis(millis)));
+            let panic = call.catch_unwind().await.unwrap_err();
+            assert!(panic.downcast_ref::<String>().unwrap().contains(cause));
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn on_error_takes_functions_and_closures() {
     fn status(error: LockError) -> u16 {
         if error.kind() == ErrorKind::Busy {

@@ -6,6 +6,7 @@ mod memory;
 mod query;
 mod server_side;
 mod settings;
+mod silence;
 mod simulate;
 mod support;
 mod traits;

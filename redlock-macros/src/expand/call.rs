@@ -7,7 +7,7 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Expr, LitStr, Pat};
 
 use super::keys::Keys;
-use crate::parse::{DurationValue, Setting, bindings};
+use crate::parse::{DurationValue, Setting, Trap, bindings};
 use crate::tokens::{bare_expr, generated_at, mentions};
 use crate::validate::Locked;
 
@@ -117,6 +117,9 @@ fn settings(locked: &Locked) -> TokenStream {
     }
     if options.detach.is_some() {
         calls.extend(quote_spanned!(span=> .detached()));
+    }
+    if options.allows(Trap::Skip) {
+        calls.extend(quote_spanned!(span=> .allow(#runtime::Allow::Skip)));
     }
     if options.skip.is_some() {
         calls.extend(quote_spanned!(span=> .skipping()));

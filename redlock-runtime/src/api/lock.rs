@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::client::Client;
 use super::key;
-use super::options::{Choices, OnLost, OnShutdown, OnUnavailable};
+use super::options::{Allow, Choices, OnLost, OnShutdown, OnUnavailable};
 use crate::engine::Engine;
 use crate::protocol::Release;
 
@@ -146,7 +146,16 @@ impl Lock {
         self
     }
 
+    /// Lifts a refusal, as the attribute's `allow(…)` does.
+    pub fn allow(mut self, what: Allow) -> Self {
+        match what {
+            Allow::Skip => self.choices.allows_skip = true,
+        }
+        self
+    }
+
     /// What operators see as [`Holder::function`](crate::Holder::function), up to 128 characters.
+    /// It also says whose value `replay` stores.
     pub fn function(mut self, name: &'static str) -> Self {
         self.choices.function = name;
         self

@@ -27,6 +27,8 @@ pub(super) struct Frame {
     pub(super) lease: Lease,
     /// Its body is dropped if the lease is lost.
     pub(super) cancels: bool,
+    /// Its body is part of a `once` run, which a skipped call would leave undone but marked.
+    refuses_skips: bool,
     outer: Option<Arc<Frame>>,
     /// For a detached body, the one that made the call, while that waits for it.
     caller: Mutex<Option<Arc<Frame>>>,
@@ -66,6 +68,8 @@ impl Frame {
         choices: &Choices,
         around: Option<Arc<Self>>,
     ) -> Arc<Self> {
+        let is_in_once =
+            choices.once.is_some() || around.as_ref().is_some_and(|it| it.refuses_skips);
         let (outer, caller) = match choices.style {
             Style::Body | Style::Leader | Style::Blocking => (around, None),
             Style::Detached => (None, around),
@@ -74,6 +78,7 @@ impl Frame {
         Arc::new(Self {
             lease,
             cancels: choices.cancels_on_loss(),
+            refuses_skips: is_in_once && !choices.allows_skip,
             outer,
             caller: Mutex::new(caller),
             own_turns: turns.map(Arc::downgrade),
@@ -123,6 +128,7 @@ impl Frame {
         mut call: Call,
         choices: &Choices,
     ) -> Result<(Owner, Vec<Turn>), LockError> {
+        self.check_skip(choices)?;
         call.nested = self.of(engine).next().is_some() && !call.options.leads;
         let keys = call.keys.clone();
         let mut held: Vec<Enclosed<'_>> = Vec::new();
@@ -173,6 +179,19 @@ impl Frame {
             give_back(owner).await;
             patience = LONGEST_PATIENCE.min(patience * 2);
         }
+    }
+
+    /// It fails whether or not the key is busy, so that the mistake shows at the first call.
+    fn check_skip(&self, inner: &Choices) -> Result<(), LockError> {
+        let skips_if_busy = inner.skips && inner.once.is_none();
+        if skips_if_busy && self.refuses_skips && !inner.allows_skip {
+            return Err(LockError::config(
+                "this call has `skip` and is made in a `once` body, which would be marked as done \
+                 with this work left out; remove `skip`, so that the call waits; if the work is \
+                 optional, add `allow(skip)`",
+            ));
+        }
+        Ok(())
     }
 
     /// Fails if a call may not re-enter this frame.

@@ -41,6 +41,16 @@ pub enum OnShutdown {
     Finish,
 }
 
+/// Something that is refused as a likely mistake, unless [`Lock::allow`](crate::Lock::allow) says
+/// that it is meant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Allow {
+    /// A function with `skip` may be called in this `once` body, although its skip then counts as
+    /// part of the body's success.
+    Skip,
+}
+
 /// What runs under the lock.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Style {
@@ -78,6 +88,8 @@ pub(crate) struct Choices {
     pub(crate) fences: bool,
     /// Someone else having the work is a skip, not an error.
     pub(crate) skips: bool,
+    /// See [`Allow::Skip`].
+    pub(crate) allows_skip: bool,
     /// The wait blocks the only thread of a runtime.
     pub(crate) stalls_runtime: bool,
 }

@@ -9,7 +9,7 @@ use super::Key;
 use crate::api::entered::Entered;
 use crate::api::leader::Candidate;
 use crate::api::options::Style;
-use crate::{Client, Lock, LockError, OnLost, OnShutdown, OnUnavailable, Release};
+use crate::{Allow, Client, Lock, LockError, OnLost, OnShutdown, OnUnavailable, Release};
 
 /// A [`Lock`] that may still lack its client, with the options that only the attribute has.
 #[must_use]
@@ -42,6 +42,7 @@ impl Call {
         on_shutdown(policy: OnShutdown),
         release(policy: Release),
         batch(time: Duration),
+        allow(what: Allow),
         function(name: &'static str)
     );
 

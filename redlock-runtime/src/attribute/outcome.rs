@@ -3,8 +3,12 @@
 //! The macro cannot see through a type alias, so the checks on the return type are trait bounds
 //! here, and their messages are the attribute's compile errors.
 
+use std::io::{self, Write};
 use std::marker::PhantomData;
 use std::ops::Deref;
+
+use tracing::Dispatch;
+use tracing::subscriber::NoSubscriber;
 
 use crate::{ErrorKind, LockError};
 
@@ -80,15 +84,23 @@ impl<T> ReturnsOther<T> {
         self.or_fail(outcome)
     }
 
-    /// Skips someone else's work quietly, and after any other error with a log.
+    /// Skips someone else's work quietly, and after a passing error with a log. A mistake in the
+    /// program is a panic, since every later call would be skipped too.
+    #[track_caller]
     pub fn or_skip(&self, outcome: Result<T, LockError>, kinds: Skip) -> T
     where
         T: Skippable,
     {
-        skip(outcome, kinds).unwrap_or_else(|error| {
-            log_unreturned(&error);
-            T::skipped()
-        })
+        match skip(outcome, kinds) {
+            Ok(value) => value,
+            Err(error) if matches!(error.kind(), ErrorKind::Config | ErrorKind::InvalidKey) => {
+                fail(&error)
+            }
+            Err(error) => {
+                log_unreturned(&error);
+                T::skipped()
+            }
+        }
     }
 }
 
@@ -105,12 +117,11 @@ pub fn fail_as<T>(error: LockError) -> T {
 
 #[cold]
 fn log_unreturned(error: &LockError) {
-    tracing::error!(
-        key = error.key(),
-        kind = ?error.kind(),
-        %error,
-        "a locked call failed and returns as if skipped"
-    );
+    const MESSAGE: &str = "a locked call failed and returns as if skipped";
+    tracing::error!(key = error.key(), kind = ?error.kind(), %error, "{MESSAGE}");
+    if tracing::dispatcher::get_default(Dispatch::is::<NoSubscriber>) {
+        _ = writeln!(io::stderr(), "redlock: {MESSAGE}: {error}");
+    }
 }
 
 /// Gives an error to the `on_error` option. The bound tells a closure its types.
