@@ -18,5 +18,6 @@ mod replay;
 mod shapes;
 mod size;
 mod stacking;
+mod statuses;
 mod support;
 mod templates;

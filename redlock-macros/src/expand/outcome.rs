@@ -23,10 +23,13 @@ pub fn succeeded(options: &Options) -> TokenStream {
     };
     let span = generated_at(once.name.span());
     let runtime = options.runtime(span);
-    if options.skip.is_some() || options.on_error.is_some() {
+    let test = if options.skip.is_some() || options.on_error.is_some() {
         quote_spanned!(span=> #runtime::__private::success_test())
     } else {
         quote_spanned!(span=> #runtime::__private::result_test())
+    };
+    quote_spanned! {span=>
+        |__value| #test(__value) && !#runtime::__private::Status::of(__value).asks_for_retry(__value)
     }
 }
 

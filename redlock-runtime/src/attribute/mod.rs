@@ -4,6 +4,7 @@
 
 mod blocking;
 mod call;
+mod http_status;
 mod key;
 mod leader;
 mod optional;
@@ -11,6 +12,7 @@ mod outcome;
 mod replay;
 
 pub use self::call::Call;
+pub use self::http_status::Status;
 pub use self::key::{Key, KeyValue, OptionalValue};
 pub use self::leader::{ForTerm, Resigns, after_detached_term, for_term};
 pub use self::optional::Optional;

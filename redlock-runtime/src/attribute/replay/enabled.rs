@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use super::Replayable;
 use crate::LockError;
 use crate::api::replay::replayed;
+use crate::attribute::http_status::asks_for_retry;
 use crate::attribute::{Call, Completion};
 use crate::encoding::encode;
 
@@ -26,6 +27,10 @@ impl Call {
 pub trait Value<How>: Sized {
     fn encode(&self) -> Result<Vec<u8>, String>;
     fn replayed(error: LockError) -> Result<Self, LockError>;
+
+    fn status(&self) -> Option<u16> {
+        None
+    }
 }
 
 pub struct AsItself;
@@ -43,9 +48,12 @@ impl<T: Serialize + DeserializeOwned> Value<AsItself> for T {
 #[diagnostic::do_not_recommend]
 impl<T: Value<How>, E, How> Replayable<How> for Result<T, E> {
     fn store(&self) -> Completion {
-        (self.as_ref()).map_or(Completion::Undone, |value| {
-            Completion::Storing(value.encode())
-        })
+        match self {
+            Ok(value) if !value.status().is_some_and(asks_for_retry) => {
+                Completion::Storing(value.encode())
+            }
+            _ => Completion::Undone,
+        }
     }
 
     fn load(error: LockError) -> Result<Self, LockError> {

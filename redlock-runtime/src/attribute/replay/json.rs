@@ -69,6 +69,10 @@ mod axum {
             encode::<(u16, T)>(&(self.0.as_u16(), &*self.1))
         }
 
+        fn status(&self) -> Option<u16> {
+            Some(self.0.as_u16())
+        }
+
         fn replayed(error: LockError) -> Result<Self, LockError> {
             let (status, value): (_, T) = with_status(error, StatusCode::from_u16)?;
             Ok((status, J::from(value)))
@@ -102,6 +106,10 @@ mod actix {
             encode::<(u16, T)>(&(self.0.as_u16(), &self.1.0))
         }
 
+        fn status(&self) -> Option<u16> {
+            Some(self.0.as_u16())
+        }
+
         fn replayed(error: LockError) -> Result<Self, LockError> {
             with_status(error, StatusCode::from_u16).map(|(status, value)| (status, Json(value)))
         }
@@ -111,6 +119,10 @@ mod actix {
     impl<T: Serialize + DeserializeOwned> Value<AsJson> for (Json<T>, StatusCode) {
         fn encode(&self) -> Result<Vec<u8>, String> {
             encode::<(u16, T)>(&(self.1.as_u16(), &self.0.0))
+        }
+
+        fn status(&self) -> Option<u16> {
+            Some(self.1.as_u16())
         }
 
         fn replayed(error: LockError) -> Result<Self, LockError> {

@@ -1,0 +1,78 @@
+//! Under `once`, a reply that asks the client to try again is no success.
+
+use axum::Json;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use redlock_runtime::{LockError, redis_lock};
+
+use crate::support::on_redis;
+
+/// Makes a test of a function with these options, which returns `Ok` of a reply with `status`.
+macro_rules! replies {
+    ($($name:ident [$($option:tt)*] |$status:ident| -> $reply:ty $value:block)+) => {$(
+        #[tokio::test]
+        async fn $name() {
+            #[redis_lock("<code>", once = "1m", $($option)*)]
+            async fn handle(code: u16) -> Result<$reply, LockError> {
+                let $status = code.try_into().unwrap();
+                Ok($value)
+            }
+            on_redis(async |server, _| {
+                for code in [408, 429, 500, 503, 599] {
+                    assert!(handle(code).await.is_ok());
+                    assert_eq!(server.keys("*"), [""; 0], "{code}");
+                }
+                for code in [200, 303, 400, 409, 422] {
+                    assert!(handle(code).await.is_ok());
+                    assert!(server.exists(&format!("redlock:{code}")), "{code}");
+                }
+            })
+            .await;
+        }
+    )+};
+}
+
+fn axum_status(status: StatusCode) -> StatusCode {
+    status
+}
+
+replies! {
+    alone [] |status| -> StatusCode { status }
+    detached [detach] |status| -> StatusCode { status }
+    with_skip [skip] |status| -> Option<StatusCode> { Some(status) }
+    with_a_condition [when = true, on_error = Err] |status| -> StatusCode { status }
+    before_a_body [] |status| -> (StatusCode, &'static str) { (status, "") }
+    before_headers [] |status| -> (StatusCode, HeaderMap, String) { (status, HeaderMap::new(), String::new()) }
+    after_headers [] |status| -> (HeaderMap, StatusCode) { (HeaderMap::new(), status) }
+    in_a_response [] |status| -> Response { axum_status(status).into_response() }
+    behind_impl_trait [detach] |status| -> impl IntoResponse { (axum_status(status), Json(1)) }
+    replayed [replay] |status| -> (StatusCode, Json<u8>) { (status, Json(1)) }
+}
+
+mod actix {
+    use actix_web::HttpResponse;
+    use actix_web::http::StatusCode;
+    use actix_web::web::Json;
+
+    use super::{LockError, on_redis, redis_lock};
+
+    replies! {
+        in_a_response [] |status| -> HttpResponse { HttpResponse::new(status) }
+        after_a_body [] |status| -> (String, StatusCode) { (String::new(), status) }
+        replayed [replay] |status| -> (Json<u8>, StatusCode) { (Json(1), status) }
+        replayed_with_the_status_first [replay] |status| -> (StatusCode, Json<u8>) { (status, Json(1)) }
+    }
+}
+
+#[tokio::test]
+async fn a_number_is_no_status() {
+    #[redis_lock("k", once = "1m")]
+    async fn count() -> Result<(u16, u8), LockError> {
+        Ok((503, 0))
+    }
+    on_redis(async |server, _| {
+        count().await.unwrap();
+        assert!(server.exists("redlock:k"));
+    })
+    .await;
+}
