@@ -3,6 +3,7 @@
 mod arguments;
 mod blocking;
 mod boxed;
+mod client_wait;
 mod conditions;
 mod fence;
 mod hygiene;

@@ -1,5 +1,6 @@
 //! Annotated handlers behind real axum, actix-web and tonic servers.
 
+mod bare_replies;
 mod dependencies;
 mod detach;
 mod hang_up;

@@ -109,8 +109,10 @@ fn run(locked: &Locked, call: &Ident, opening: &TokenStream, block: &impl ToToke
         let runtime = options.runtime(span);
         quote_spanned!(span=> let __replay = #runtime::__private::replay();)
     });
+    let reporting = outcome::tell_of_reporting(locked, &output, call);
     let settle = outcome::settle(locked, &output);
     quote_spanned! {span=>
+        #reporting
         #(#replay)*
         #[allow(clippy::async_yields_async)]
         let __outcome: ::core::result::Result<#ty, _> = #outcome;

@@ -7,7 +7,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 use syn::{Expr, Stmt};
 
-use super::output::Output;
+use super::output::{Framework, Output};
 use crate::parse::{Function, Options};
 use crate::tokens::{bare_expr, diverges, generated_at};
 use crate::validate::Locked;
@@ -33,7 +33,46 @@ pub fn succeeded(options: &Options) -> TokenStream {
     }
 }
 
-/// The function's last expression.
+/// Whether the call takes its `wait` from the client, and only its type can say if it reports `Busy`.
+fn may_not_report(options: &Options) -> bool {
+    let is_decided = match options.skip {
+        Some(_) => options.once.is_none(),
+        None => options.once.is_some() || options.max_hold.is_some(),
+    };
+    !is_decided && options.wait.is_none() && options.on_error.is_none() && options.leader.is_none()
+}
+
+/// Statements that tell `call` whether its function has a way to report `Busy`.
+pub fn tell_of_reporting(locked: &Locked, output: &Output, call: &Ident) -> TokenStream {
+    if !may_not_report(locked.options) {
+        return TokenStream::new();
+    }
+    let span = Span::mixed_site();
+    let (runtime, ty) = (locked.options.runtime(span), &output.ty);
+    let reports = match output.reply {
+        Some(Framework::Axum) => quote_spanned!(span=> #runtime::__private::REPLIES_FOR_AXUM),
+        Some(Framework::Actix) => quote_spanned!(span=> #runtime::__private::REPLIES_FOR_ACTIX),
+        None if output.is_opaque => quote_spanned!(span=> false),
+        None => {
+            return quote_spanned! {span=>
+                let __returns = #runtime::__private::Returns::<#ty>::written();
+                let #call = #call.reporting(__returns.reports_errors());
+            };
+        }
+    };
+    quote_spanned!(span=> let #call = #call.reporting(#reports);)
+}
+
+/// What chooses by the return type. Using `__returns` again fills in any `_` of the written type.
+fn returns(locked: &Locked, output: &Output, span: Span) -> TokenStream {
+    let runtime = locked.options.runtime(span);
+    match may_not_report(locked.options) && !output.is_opaque {
+        true => quote_spanned!(span=> __returns),
+        false => quote_spanned!(span=> #runtime::__private::Returns::of(&__outcome)),
+    }
+}
+
+/// The function's last statements.
 pub fn settle(locked: &Locked, output: &Output) -> TokenStream {
     let options = locked.options;
     let mut outcome = quote_spanned!(Span::mixed_site()=> __outcome);
@@ -64,10 +103,9 @@ pub fn settle(locked: &Locked, output: &Output) -> TokenStream {
         };
         return quote_spanned!(span=> #runtime::__private::#handle(#outcome, #handler));
     }
-    if let Some((span, runtime, kinds)) = skip {
-        return quote_spanned! {span=>
-            #runtime::__private::Returns::of(&__outcome).or_skip(__outcome, #kinds)
-        };
+    if let Some((span, _, kinds)) = skip {
+        let returns = returns(locked, output, span);
+        return quote_spanned!(span=> #returns.or_skip(__outcome, #kinds));
     }
 
     // With `once`, `succeeded` has asked for a `Result` already; asking again would report it twice.
@@ -85,7 +123,15 @@ pub fn settle(locked: &Locked, output: &Output) -> TokenStream {
         // The type is unknown, and `Returns` would make it a `Result`.
         return quote_spanned!(span=> #runtime::__private::or_handle(__outcome, #runtime::__private::fail_as));
     }
-    quote_spanned!(span=> #runtime::__private::Returns::of(&__outcome).#method(__outcome))
+    let returns = returns(locked, output, span);
+    let as_reply = output.reply.iter().map(|framework| match framework {
+        Framework::Axum => Ident::new("for_axum", span),
+        Framework::Actix => Ident::new("for_actix", span),
+    });
+    quote_spanned! {span=>
+        #(let __outcome = #returns.#as_reply(__outcome);)*
+        #returns.#method(__outcome)
+    }
 }
 
 /// async-graphql's `#[Object]` turns `-> T` into `-> Result<T>`, and the body into

@@ -15,6 +15,16 @@ pub struct Output {
     pub span: Span,
     /// The type is `impl Trait` and the body only panics, so nothing says which type it is.
     pub is_unwritten: bool,
+    /// The type is `impl Trait`, so only the body says which it is.
+    pub is_opaque: bool,
+    /// The type is `impl IntoResponse` or `impl Responder`.
+    pub reply: Option<Framework>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Framework {
+    Axum,
+    Actix,
 }
 
 impl Output {
@@ -26,6 +36,8 @@ impl Output {
                 ty: quote!(()),
                 span,
                 is_unwritten: false,
+                is_opaque: false,
+                reply: None,
             };
         };
         let written = match locked.future {
@@ -56,7 +68,27 @@ impl Output {
             ty,
             span,
             is_unwritten,
+            is_opaque: matches!(bare_type(written.unwrap_or(declared)), Type::ImplTrait(_)),
+            reply: written.filter(|_| !is_unwritten).and_then(framework),
         }
+    }
+}
+
+/// `None` if there is a further bound, which a `Result` might not meet.
+fn framework(ty: &Type) -> Option<Framework> {
+    let Type::ImplTrait(opaque) = bare_type(ty) else {
+        return None;
+    };
+    let traits = opaque.bounds.iter().filter_map(|bound| match bound {
+        TypeParamBound::Trait(bound) => bound.path.segments.last(),
+        _ => None,
+    });
+    let names = traits.map(|name| name.to_token_stream().to_string());
+    let is_kept = |name: &String| matches!(name.as_str(), "Debug" | "Send" | "Sync");
+    match &names.filter(|name| !is_kept(name)).collect::<Vec<_>>()[..] {
+        [name] if name == "IntoResponse" => Some(Framework::Axum),
+        [name] if name == "Responder" => Some(Framework::Actix),
+        _ => None,
     }
 }
 

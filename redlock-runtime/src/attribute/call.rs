@@ -73,6 +73,15 @@ impl Call {
         self.change(|lock| lock.choices.skips = true)
     }
 
+    /// A function that cannot report `Busy` waits for as long as it takes, whatever its client says.
+    pub fn reporting(self, reports_errors: bool) -> Self {
+        if reports_errors {
+            self
+        } else {
+            self.wait(Duration::MAX)
+        }
+    }
+
     pub fn fenced(self) -> Self {
         self.change(|lock| lock.choices.fences = true)
     }

@@ -10,6 +10,7 @@ mod leader;
 mod optional;
 mod outcome;
 mod replay;
+mod replies;
 
 pub use self::call::Call;
 pub use self::http_status::Status;
@@ -18,5 +19,6 @@ pub use self::leader::{ForTerm, Resigns, after_detached_term, for_term};
 pub use self::optional::Optional;
 pub use self::outcome::*;
 pub use self::replay::{Replay, Replayable, replay};
+pub use self::replies::{REPLIES_FOR_ACTIX, REPLIES_FOR_AXUM};
 pub use crate::api::entered::{Completion, Entered};
 pub use crate::api::leader::Candidate;

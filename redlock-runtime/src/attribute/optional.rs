@@ -14,6 +14,11 @@ use crate::{Lease, LockError};
 pub struct Optional<T>(pub Option<T>);
 
 impl Optional<Call> {
+    #[must_use]
+    pub fn reporting(self, reports_errors: bool) -> Self {
+        Self(self.0.map(|call| call.reporting(reports_errors)))
+    }
+
     pub fn enter(self) -> impl Future<Output = Result<Optional<Entered>, LockError>> {
         match self.0 {
             Some(call) => Either::Left(call.enter().map(|it| Ok(Optional(Some(it?))))),

@@ -25,9 +25,15 @@ pub struct Returns<T>(ReturnsOther<T>);
 pub struct ReturnsOther<T>(PhantomData<fn() -> T>);
 
 impl<T> Returns<T> {
+    /// For the type as it is written, before there is an outcome.
+    #[must_use]
+    pub fn written() -> Self {
+        Self(ReturnsOther(PhantomData))
+    }
+
     /// Takes the type from the outcome, where `impl Trait` has become concrete.
     pub fn of(_: &Result<T, LockError>) -> Self {
-        Self(ReturnsOther(PhantomData))
+        Self::written()
     }
 }
 
@@ -40,6 +46,10 @@ impl<T> Deref for Returns<T> {
 }
 
 impl<T, E> Returns<Result<T, E>> {
+    pub fn reports_errors(&self) -> bool {
+        true
+    }
+
     /// Returns the error.
     pub fn or_fail(&self, outcome: Result<Result<T, E>, LockError>) -> Result<T, E>
     where
@@ -67,6 +77,10 @@ impl<T, E> Returns<Result<T, E>> {
 }
 
 impl<T> ReturnsOther<T> {
+    pub fn reports_errors(&self) -> bool {
+        false
+    }
+
     /// Panics on an error, at the annotated function.
     #[track_caller]
     pub fn or_fail(&self, outcome: Result<T, LockError>) -> T {
@@ -265,7 +279,8 @@ impl<T, E> Succeeds for Result<T, E> {
 #[diagnostic::on_unimplemented(
     message = "with `wait`, `max_hold` or `once`, lock errors are routine, and `{Self}` cannot hold one",
     label = "this function would have to panic",
-    note = "return a `Result`, or add `on_error = |error| …` or `skip` to the attribute"
+    note = "return a `Result`, or add `on_error = |error| …` or `skip` to the attribute",
+    note = "with the feature `axum`, a handler may also end in `.into_response()`"
 )]
 pub trait CarriesErrors {
     /// Whether this holds no error.
