@@ -44,6 +44,47 @@ async fn each_term_is_logged_and_counted() {
 }
 
 #[tokio::test]
+async fn a_leader_that_returns_an_error_is_logged_and_counted_as_failed() {
+    type Outcome = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+    #[redis_lock("failing", client = client, leader)]
+    async fn plain(client: &Client) -> Outcome {
+        Err("a secret of the database".into())
+    }
+    #[redis_lock("failing", client = client, leader, detach)]
+    async fn detached(client: Client) -> Outcome {
+        Err("a secret of the database".into())
+    }
+    let (_redis, client, logs) = observed().await;
+    let by_hand = || client.lock("failing").label("failing");
+    assert!(plain(&client).await.is_err());
+    assert!(detached(client.clone()).await.is_err());
+    by_hand()
+        .leader(async |_| Err::<u64, u8>(0))
+        .await
+        .unwrap()
+        .unwrap_err();
+    assert_eq!(outcomes("failing"), "failed=3");
+
+    // Only the `Err` of a leader's `Result` counts.
+    by_hand()
+        .leader(async |_| Ok::<u8, u8>(1))
+        .await
+        .unwrap()
+        .unwrap();
+    by_hand().leader(async |_| Some(1)).await.unwrap();
+    by_hand()
+        .run(async |_| Err::<u8, u8>(1))
+        .await
+        .unwrap()
+        .unwrap_err();
+    assert_eq!(outcomes("failing"), "completed=3 failed=3");
+    let errors = logs.errors("template=failing");
+    assert_eq!(errors.len(), 3, "{errors:?}");
+    assert!(errors[0].contains("stands no more") && errors[0].contains("key=failing"));
+    assert!(logs.containing("a secret of the database").is_empty());
+}
+
+#[tokio::test]
 async fn a_follower_has_no_term_and_a_stopped_leader_leaves_the_gauge() {
     #[redis_lock("office", client = client, leader)]
     async fn relay(client: Client) {

@@ -136,7 +136,7 @@ impl Entered {
         if let Ok(value) = &outcome {
             self.complete(completion(value).into());
         }
-        let mut release = self.release(outcome.as_ref().err().map(LockError::kind));
+        let mut release = self.release_after(&outcome);
         let mut outcome = Some(outcome);
         poll_fn(move |cx| {
             let released = std::task::ready!(release.as_mut().poll(cx));
@@ -187,6 +187,16 @@ impl Entered {
         let lease = self.lease();
         let outcome = self.watch(pin!(async move { body(lease).await })).await;
         self.finish(outcome, completion).await
+    }
+
+    pub(super) fn release_after<T>(
+        mut self,
+        outcome: &Result<T, LockError>,
+    ) -> BoxFuture<'static, Result<(), LockError>> {
+        if let Ok(value) = outcome {
+            self.0.record.returned(value);
+        }
+        self.release(outcome.as_ref().err().map(LockError::kind))
     }
 
     /// `stopped` is why the body did not run to its end, if it did not. Boxed, to keep every

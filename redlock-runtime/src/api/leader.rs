@@ -25,7 +25,7 @@ pub struct Candidate {
 impl Lock {
     /// Stands for election, quietly and through any outage, and runs `body` while it leads. If the
     /// lease is lost, the body is dropped, and a later term calls `body` again. Whatever the body
-    /// returns within its term ends the call. With [`permits`](Self::permits) there are that many
+    /// returns within its term ends the call, and an `Err` is logged. With [`permits`](Self::permits) there are that many
     /// leaders.
     ///
     /// In a task that must be `Send`, write `async move` and let the closure own what it uses. Of
@@ -85,12 +85,11 @@ impl Candidate {
         term: Entered,
         outcome: Result<T, LockError>,
     ) -> Option<Result<T, LockError>> {
-        let stopped = outcome.as_ref().err().map(LockError::kind);
-        let is_over = match stopped {
-            Some(kind) => kind == ErrorKind::ShuttingDown,
-            None => !term.borrow_lease().is_lost(),
+        let is_over = match &outcome {
+            Err(error) => error.kind() == ErrorKind::ShuttingDown,
+            Ok(_) => !term.borrow_lease().is_lost(),
         };
-        let _ = term.release(stopped).await;
+        let _ = term.release_after(&outcome).await;
         is_over.then_some(outcome)
     }
 

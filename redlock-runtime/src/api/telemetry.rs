@@ -1,5 +1,6 @@
 //! Spans, events and metrics for one call. Metrics are labelled by template, never by key.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use tracing::Span;
 
 use super::options::Style;
 use super::{key, stored};
+use crate::base::is_like;
 use crate::engine::{Engine, Lease};
 use crate::error::{ErrorKind, LockError};
 use crate::host::{Host, Moment};
@@ -21,6 +23,8 @@ pub(super) struct Record {
     span: Span,
     /// What runs under the lock, once it is held.
     holding: Option<Style>,
+    /// A leader's body has returned `Err`.
+    has_failed: bool,
     is_over: bool,
 }
 
@@ -35,6 +39,13 @@ fn outcome(kind: ErrorKind) -> &'static str {
         ErrorKind::Config => "config",
         ErrorKind::Mismatch => "mismatch",
     }
+}
+
+/// `Lock::leader` takes a body of any type, so no bound can say that it gives a `Result`.
+fn is_err<T>(value: &T) -> bool {
+    let of_err = mem::discriminant(&Err::<(), ()>(()));
+    is_like::<T, Result<(), ()>>()
+        && format!("{:?}", mem::discriminant(value)) == format!("{of_err:?}")
 }
 
 impl Record {
@@ -54,12 +65,13 @@ impl Record {
             host: engine.map(|engine| engine.host.clone()),
             template,
             holding: None,
+            has_failed: false,
             is_over: false,
         }
     }
 
     pub(super) fn wait_span(&mut self) -> Span {
-        std::mem::replace(&mut self.span, Span::none())
+        mem::replace(&mut self.span, Span::none())
     }
 
     pub(super) fn entered(&mut self, key: &str, style: Style) {
@@ -96,8 +108,21 @@ impl Record {
         self.span.in_scope(work)
     }
 
+    /// Other bodies' errors go to a caller that is waiting for them. A leader's task is seldom watched.
+    pub(super) fn returned<T>(&mut self, value: &T) {
+        self.has_failed = self.holding == Some(Style::Leader) && is_err(value);
+    }
+
     pub(super) fn finished(&mut self, failure: Option<ErrorKind>, was_local: bool) {
         self.count_local(was_local);
+        if self.has_failed && failure.is_none() {
+            tracing::error!(
+                parent: &self.span,
+                template = self.template,
+                "the leader's body returned an error, so this replica stands no more"
+            );
+            return self.end("failed");
+        }
         self.end(failure.map_or("completed", outcome));
     }
 
@@ -121,7 +146,7 @@ impl Record {
     }
 
     fn end(&mut self, outcome: &'static str) {
-        if std::mem::replace(&mut self.is_over, true) {
+        if mem::replace(&mut self.is_over, true) {
             return;
         }
         let (template, held) = (self.template, self.lap());
@@ -145,7 +170,7 @@ impl Record {
             .as_ref()
             .map(|host| host.now())
             .unwrap_or_default();
-        let time = now - std::mem::replace(&mut self.since, now);
+        let time = now - mem::replace(&mut self.since, now);
         #[cfg(feature = "metrics")]
         {
             let name = match self.holding {
