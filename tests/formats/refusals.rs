@@ -60,6 +60,8 @@ async fn a_key_that_is_no_lock_is_refused_and_left_alone(format: Format) {
         client.lock("k").try_acquire().await,
         &["list", "another key"],
     );
+    assert_config(client.force_unlock("k").await, &["may be data"]);
+    server.run(["PEXPIRE", STORED, "600000"]);
     assert_config(client.force_unlock("k").await, &["list"]);
     assert_eq!(server.query::<u32>(["LLEN", STORED]), 1);
 }
@@ -94,4 +96,30 @@ async fn spring_needs_its_registry_key() {
     let spring = || Client::builder(&server.url()).format(Format::Spring);
     assert_config(spring().connect().await, &["registry", "prefix"]);
     assert_config(spring().prefix("").connect().await, &["registry", "prefix"]);
+}
+
+#[tokio::test]
+async fn force_unlock_spares_a_key_with_no_expiry_unless_it_is_given_the_holder() {
+    for (format, write) in [
+        (Format::Redisson, &["HSET", STORED, "name", "Ann"][..]),
+        (Format::Plain, &["SET", STORED, "Ann"]),
+        (Format::Native, &["HSET", STORED, "name", "Ann"]),
+        (Format::Native, &["SET", STORED, "Ann"]),
+    ] {
+        let (server, client) = start(format).await;
+        server.run(write);
+        assert_config(client.force_unlock("k").await, &["may be data"]);
+        assert!(server.exists(STORED));
+        let id = &client.status("k").await.unwrap().holders[0].id;
+        assert!(client.force_unlock_holder("k", id).await.unwrap());
+        assert!(!server.exists(STORED));
+    }
+}
+
+#[tokio::test]
+async fn force_unlock_removes_a_lock_of_ours_that_has_lost_its_expiry() {
+    let (server, client) = start(Format::Native).await;
+    let _guard = client.lock("k").acquire().await.unwrap();
+    server.run(["PERSIST", STORED]);
+    assert!(client.force_unlock("k").await.unwrap());
 }

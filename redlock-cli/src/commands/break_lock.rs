@@ -28,7 +28,7 @@ pub struct Options {
     /// Break it only if this holder still has it
     #[arg(long, value_name = "ID", allow_hyphen_values = true)]
     holder: Option<String>,
-    /// Break it whoever has it
+    /// Break it whoever has it, even if it may be another program's data
     #[arg(long, conflicts_with = "holder")]
     force: bool,
 }
@@ -44,6 +44,13 @@ pub async fn main(connection: &Connection, options: Options) -> Result<Status, F
         return Err(not_broken(
             "it is another program's hash, whose holder cannot be told from a successor; \
              give that program's --format, or --force",
+        ));
+    }
+    let may_be_data = lock.time_left.is_none() && lock.holders.iter().any(|it| it.pid.is_none());
+    if may_be_data && !options.force {
+        return Err(not_broken(
+            "it is another program's key and has no expiry, so it may be data and not a lock; \
+             give --force to delete it",
         ));
     }
     let mut targets: Vec<&Holder> = lock.holders.iter().collect();
@@ -74,7 +81,8 @@ pub async fn main(connection: &Connection, options: Options) -> Result<Status, F
         }
     }
 
-    if options.force {
+    // The library deletes what may be data only by its holder's id.
+    if options.force && !may_be_data {
         if !client.force_unlock(key).await? {
             return Err(not_broken("it is free"));
         }

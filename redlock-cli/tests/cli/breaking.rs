@@ -118,3 +118,16 @@ fn a_hash_that_names_no_holder_takes_force() {
     redlock(&url, "break theirs --force").exits(0);
     assert!(!server.exists("redlock:theirs"));
 }
+
+#[test]
+fn a_key_that_may_be_data_takes_force() {
+    let (server, url, _) = site();
+    server.run("HSET user:7 name Ann");
+    let redisson = |rest: &str| redlock(&url, &format!("--format redisson break user:7 {rest}"));
+    for rest in ["", "--holder name"] {
+        redisson(rest).exits(1).says("may be data");
+    }
+    assert!(server.exists("user:7"));
+    redisson("--force").exits(0);
+    assert!(!server.exists("user:7"));
+}

@@ -84,7 +84,8 @@ impl Client {
     ///
     /// # Errors
     ///
-    /// `InvalidKey`, `Unavailable` or `Config`.
+    /// `InvalidKey`, `Unavailable` or `Config`. The last is also for another program's key that has
+    /// no expiry, which may be data: only [`force_unlock_holder`](Self::force_unlock_holder) removes that.
     ///
     /// # Cancel safety
     ///

@@ -76,7 +76,16 @@ impl Engine {
         name: &str,
         only: Option<&str>,
     ) -> Result<bool, LockError> {
-        let mut holders = self.status(name).await?.holders;
+        let LockStatus {
+            mut holders,
+            time_left,
+            ..
+        } = self.status(name).await?;
+        if only.is_none() && time_left.is_none() && holders.iter().any(|it| it.pid.is_none()) {
+            let cause = "it is another program's key and has no expiry, so it may be data and not a lock; \
+                         to delete it all the same, give its holder's id to `force_unlock_holder`";
+            return Err(LockError::config(cause).for_key(name));
+        }
         holders.retain(|holder| {
             only.is_none_or(|value| {
                 token::without_identity(&holder.value) == token::without_identity(value)
