@@ -18,6 +18,13 @@ use crate::error::LockError;
 #[clippy::has_significant_drop]
 pub struct Guard(pub(super) Entered);
 
+/// Nothing implements this.
+#[diagnostic::on_unimplemented(
+    message = "a `Guard` cannot be cloned",
+    label = "put it in an `Arc` to share the lock, or call `lease()`, which does not keep it"
+)]
+pub trait CloneOfGuard {}
+
 impl Guard {
     /// The lease, to pass to another task.
     #[must_use]
@@ -25,14 +32,16 @@ impl Guard {
         self.0.lease()
     }
 
-    /// The lease, which does not keep the lock.
-    #[deprecated(note = "a guard cannot be cloned, and this gives only its lease; call `lease()`")]
+    /// Does not compile. Without this, `guard.clone()` would quietly clone the lease.
+    #[doc(hidden)]
     #[expect(
         clippy::should_implement_trait,
         reason = "it stands in the way of the lease's `clone`"
     )]
-    #[must_use]
-    pub fn clone(&self) -> Lease {
+    pub fn clone<'a>(&'a self) -> Lease
+    where
+        &'a Self: CloneOfGuard,
+    {
         self.lease()
     }
 

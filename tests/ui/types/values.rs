@@ -76,4 +76,8 @@ async fn syntax() -> u8 {
     1
 }
 
+fn cloned_guard(guard: redlock_runtime::Guard) {
+    let _ = guard.clone(); // error at `clone`: a `Guard` cannot be cloned
+}
+
 fn main() {}
