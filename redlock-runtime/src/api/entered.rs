@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll};
 
 use futures_util::future::{BoxFuture, select};
+use tracing::span;
 
 use super::detach::detach;
-use super::nesting::{Frame, Turn};
+use super::nesting::{Frame, InFrame, Turn};
 use super::options::{Choices, OnShutdown, Style};
 use super::request::Request;
 use super::stored;
@@ -288,7 +289,14 @@ impl Entered {
     }
 
     fn within<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.0.record.in_hold_span(|| self.0.frame.run(work))
+        let _scope = self.scope();
+        work()
+    }
+
+    /// The body's span and its frame, for as long as the value lives.
+    fn scope(&self) -> (InFrame, span::Entered<'_>) {
+        let span = self.0.record.enter_hold_span();
+        (self.0.frame.enter(), span)
     }
 }
 

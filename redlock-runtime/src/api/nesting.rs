@@ -1,7 +1,9 @@
 //! Calls made inside a locked body.
 //!
-//! Each poll of a body runs inside its [`Frame`]. Frames are task-local, so a spawned task has none.
+//! Each poll of a body runs inside its [`Frame`]. The thread has that frame only for the poll, so a
+//! spawned task has none.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::iter::successors;
 use std::sync::{Arc, Mutex, Weak};
@@ -19,9 +21,12 @@ use crate::protocol::{FOREVER, Mode};
 const FIRST_PATIENCE: Duration = Duration::from_millis(10);
 const LONGEST_PATIENCE: Duration = Duration::from_secs(1);
 
-tokio::task_local! {
-    static FRAME: Arc<Frame>;
+thread_local! {
+    static FRAME: RefCell<Option<Arc<Frame>>> = const { RefCell::new(None) };
 }
+
+/// Keeps a frame current on this thread, and puts back the one before when it is dropped.
+pub(super) struct InFrame(Option<Arc<Frame>>);
 
 pub(super) struct Frame {
     pub(super) lease: Lease,
@@ -58,7 +63,18 @@ pub(super) struct Enclosed<'a> {
 }
 
 pub(super) fn current() -> Option<Arc<Frame>> {
-    FRAME.try_with(Arc::clone).ok()
+    FRAME.try_with(|frame| frame.borrow().clone()).ok()?
+}
+
+/// A thread whose locals are being destroyed has no frame, and its calls are strangers.
+fn replace_current(frame: Option<Arc<Frame>>) -> Option<Arc<Frame>> {
+    FRAME.try_with(|current| current.replace(frame)).ok()?
+}
+
+impl Drop for InFrame {
+    fn drop(&mut self) {
+        replace_current(self.0.take());
+    }
 }
 
 impl Frame {
@@ -86,8 +102,8 @@ impl Frame {
         })
     }
 
-    pub(super) fn run<T>(self: &Arc<Self>, poll: impl FnOnce() -> T) -> T {
-        FRAME.sync_scope(self.clone(), poll)
+    pub(super) fn enter(self: &Arc<Self>) -> InFrame {
+        InFrame(replace_current(Some(self.clone())))
     }
 
     pub(super) fn forget_caller(&self) {

@@ -4,7 +4,7 @@ use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tracing::Span;
+use tracing::{Span, span};
 
 use super::options::Style;
 use super::{key, stored};
@@ -104,8 +104,8 @@ impl Record {
         }
     }
 
-    pub(super) fn in_hold_span<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.span.in_scope(work)
+    pub(super) fn enter_hold_span(&self) -> span::Entered<'_> {
+        self.span.enter()
     }
 
     /// Other bodies' errors go to a caller that is waiting for them. A leader's task is seldom watched.
