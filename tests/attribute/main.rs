@@ -22,3 +22,4 @@ mod stacking;
 mod statuses;
 mod support;
 mod templates;
+mod track_caller;

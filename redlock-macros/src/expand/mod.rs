@@ -24,6 +24,7 @@
 mod arguments;
 mod call;
 mod closure;
+mod inline;
 mod keys;
 mod outcome;
 mod output;
@@ -72,7 +73,10 @@ fn run(locked: &Locked, call: &Ident, opening: &TokenStream, block: &impl ToToke
         None => (TokenStream::new(), block.to_token_stream()),
     };
     let bindings = bindings(locked);
-    let hold = hold(locked, &body(locked, &output, opening, &block));
+    let hold = match inline::call(locked, ty, opening, &block) {
+        Some(call) => blocking_hold(locked, &call),
+        None => hold(locked, &body(locked, &output, opening, &block)),
+    };
     let attempt = |enter: TokenStream, refused: TokenStream| {
         quote_spanned! {span=>
             match #call.#enter {
@@ -175,10 +179,7 @@ fn hold(locked: &Locked, body: &TokenStream) -> TokenStream {
     let (span, options) = (Span::mixed_site(), locked.options);
     let succeeded = outcome::succeeded(options);
     if options.blocking.is_some() {
-        return quote_spanned! {span=>
-            let __outcome = __entered.call(#body);
-            __entered.blocking_finish(__outcome, #succeeded)
-        };
+        return blocking_hold(locked, &quote_spanned!(span=> __entered.call(#body)));
     }
     if let Some(detach) = &options.detach {
         let at = generated_at(detach.name.span());
@@ -199,5 +200,14 @@ fn hold(locked: &Locked, body: &TokenStream) -> TokenStream {
             __entered.watch(__body).await
         };
         __entered.#release.await
+    }
+}
+
+/// As [`hold`], where `call` runs the body on this thread.
+fn blocking_hold(locked: &Locked, call: &TokenStream) -> TokenStream {
+    let succeeded = outcome::succeeded(locked.options);
+    quote_spanned! {Span::mixed_site()=>
+        let __outcome = #call;
+        __entered.blocking_finish(__outcome, #succeeded)
     }
 }

@@ -272,7 +272,7 @@ impl Entered {
     }
 
     /// Fails if the body may not be polled.
-    fn check(&self, has_started: bool) -> Result<(), LockError> {
+    pub(super) fn check(&self, has_started: bool) -> Result<(), LockError> {
         let Inside {
             frame, stops_at, ..
         } = &*self.0;
@@ -294,7 +294,7 @@ impl Entered {
     }
 
     /// The body's span and its frame, for as long as the value lives.
-    fn scope(&self) -> (InFrame, span::Entered<'_>) {
+    pub(super) fn scope(&self) -> (InFrame, span::Entered<'_>) {
         let span = self.0.record.enter_hold_span();
         (self.0.frame.enter(), span)
     }

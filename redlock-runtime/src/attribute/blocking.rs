@@ -3,6 +3,7 @@
 use super::{Call, Completion, Entered, Optional};
 use crate::LockError;
 use crate::api::blocking::wait;
+use crate::api::inline::Inline;
 
 impl Call {
     pub fn blocking_enter(self) -> Result<Entered, LockError> {
@@ -26,7 +27,21 @@ impl Optional<Call> {
     }
 }
 
+impl Optional<Inline<'_>> {
+    pub fn end(self) {
+        self.0.into_iter().for_each(Inline::end);
+    }
+}
+
 impl Optional<Entered> {
+    pub fn begin_inline(&self) -> Result<Optional<Inline<'_>>, LockError> {
+        self.0
+            .as_ref()
+            .map(Entered::begin_inline)
+            .transpose()
+            .map(Optional)
+    }
+
     pub fn call<T>(&self, body: impl FnOnce() -> T) -> Result<T, LockError> {
         match &self.0 {
             Some(entered) => entered.call(body),
@@ -43,5 +58,32 @@ impl Optional<Entered> {
             Some(entered) => entered.blocking_finish(outcome, completion),
             None => outcome,
         }
+    }
+}
+
+/// What `?` does in a function that returns `Returned`, which stable Rust has no trait for.
+#[diagnostic::on_unimplemented(
+    message = "`?` cannot return `{Self}` from a function that returns `{Returned}`"
+)]
+pub trait Question<Returned> {
+    type Value;
+
+    /// The value to go on with, or else the one to return.
+    fn ask(self) -> Result<Self::Value, Returned>;
+}
+
+impl<T, E, U, F: From<E>> Question<Result<U, F>> for Result<T, E> {
+    type Value = T;
+
+    fn ask(self) -> Result<T, Result<U, F>> {
+        self.map_err(|error| Err(error.into()))
+    }
+}
+
+impl<T, U> Question<Option<U>> for Option<T> {
+    type Value = T;
+
+    fn ask(self) -> Result<T, Option<U>> {
+        self.ok_or(None)
     }
 }

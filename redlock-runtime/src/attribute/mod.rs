@@ -12,6 +12,7 @@ mod outcome;
 mod replay;
 mod replies;
 
+pub use self::blocking::Question;
 pub use self::call::Call;
 pub use self::http_status::Status;
 pub use self::key::{Key, KeyValue, OptionalValue};

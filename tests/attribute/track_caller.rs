@@ -1,0 +1,105 @@
+//! `#[track_caller]` on a `blocking` function, whose body then runs in no closure.
+
+#![deny(warnings)]
+
+use std::error::Error;
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+
+use redlock_runtime::{Client, ErrorKind, LockError, redis_lock};
+
+use crate::support::{assert_held, is_held, kind, on_redis};
+
+#[track_caller]
+fn line_that_a_panic_would_name() -> u32 {
+    Location::caller().line()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_body_sees_the_callers_location() {
+    #[track_caller]
+    #[redis_lock("k", blocking)]
+    fn above() -> u32 {
+        assert_held("k");
+        Location::caller().line()
+    }
+    struct Service;
+    impl Service {
+        #[redis_lock("k:<id?>", blocking)]
+        #[track_caller]
+        fn below(&self, id: Option<u8>) -> impl Into<u32> {
+            line_that_a_panic_would_name()
+        }
+    }
+    on_redis(async |_, _| {
+        assert_eq!(above(), line!());
+        assert_eq!(Service.below(Some(1)).into(), line!());
+        assert_eq!(Service.below(None).into(), line!());
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn every_way_out_leads_to_the_release_and_its_marker() {
+    #[track_caller]
+    #[redis_lock("k:<text>", blocking, once = "1m")]
+    fn parse(text: &str) -> Result<u8, Box<dyn Error>> {
+        let digits = |text: &str| -> Option<usize> { Some(text.find(' ')? + 1) };
+        fn own_return() -> bool {
+            return_early().is_none()
+        }
+        fn return_early() -> Option<()> {
+            None?
+        }
+        for _ in 0..1 {
+            if digits(text).is_some() && own_return() {
+                return Ok(0);
+            }
+        }
+        Ok(text.parse::<u8>()?.pow(2))
+    }
+    #[track_caller]
+    #[redis_lock("k", blocking)]
+    fn nested(text: &str) -> Option<char> {
+        let first = text.chars().next()?;
+        Some(nested(&text[1..]).unwrap_or(first))
+    }
+    on_redis(async |_, _| {
+        assert_eq!(parse("3").unwrap(), 9);
+        assert_eq!(parse("a b").unwrap(), 0);
+        assert!(parse("x").is_err());
+        assert_eq!(["k:3", "k:a b", "k:x"].map(is_held), [true, true, false]);
+        assert_eq!(nested("abc"), Some('c'));
+        assert!(!is_held("k"));
+    })
+    .await;
+}
+
+#[test]
+fn a_lost_lease_is_reported_even_after_a_return_that_a_macro_hides() {
+    macro_rules! leave {
+        ($value:expr) => {
+            return $value
+        };
+    }
+    #[track_caller]
+    #[redis_lock("k", blocking, client = client)]
+    fn work(client: &Client, loses: bool, hides: bool) -> Result<u8, LockError> {
+        if loses {
+            client.simulate("k", ErrorKind::Lost);
+        }
+        if hides {
+            leave!(Ok(1));
+        }
+        if loses {
+            return Ok(2);
+        }
+        Ok(3)
+    }
+    let client = Client::builder("memory://").wait(std::time::Duration::ZERO);
+    let client = client.connect_lazy().unwrap();
+    assert_eq!(work(&client, false, true).unwrap(), 1);
+    assert_eq!(kind(work(&client, true, false)), ErrorKind::Lost);
+    let panic = catch_unwind(AssertUnwindSafe(|| work(&client, true, true))).unwrap_err();
+    assert!(panic.downcast_ref::<String>().unwrap().contains("lost"));
+    assert_eq!(work(&client, false, false).unwrap(), 3);
+}
