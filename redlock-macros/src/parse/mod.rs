@@ -12,4 +12,6 @@ pub use duration::DurationValue;
 pub use function::{Function, bindings};
 pub use future::ReturnedFuture;
 pub use options::{Options, Setting};
+#[cfg(test)]
+pub use options::{USAGE, option_name};
 pub use template::{Piece, Placeholder, Spec, Template};

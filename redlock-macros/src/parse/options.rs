@@ -11,7 +11,7 @@ use super::{DurationValue, Trap};
 use crate::tokens::bare_expr;
 
 /// Each option, as a user would write it.
-const USAGE: [&str; 26] = [
+pub const USAGE: [&str; 26] = [
     "wait = \"5s\"",
     "skip",
     "ttl = \"30s\"",
@@ -305,7 +305,7 @@ fn crate_path(input: ParseStream) -> Result<Path> {
     Path::parse_mod_style(input)
 }
 
-fn option_name(usage: &str) -> &str {
+pub fn option_name(usage: &str) -> &str {
     usage.split_once([' ', '(']).map_or(usage, |(name, _)| name)
 }
 

@@ -12,9 +12,7 @@ pub fn check(options: &Options) -> Result<()> {
     let runs = options.runs_locally();
     let cancels = options.on_lost.as_ref().filter(|it| it.value == "Cancel");
     let in_background = (options.release.as_ref()).filter(|it| it.value == "Background");
-    let is_off =
-        |value: &DurationValue| matches!(value, DurationValue::Literal(time, _) if time.is_zero());
-    let batch = (options.batch.as_ref()).and_then(|it| (!is_off(&it.value)).then_some(&it.name));
+    let (batch, min_hold) = (unless_zero(&options.batch), unless_zero(&options.min_hold));
     let has_several_keys = options.templates.len() > 1 || options.keys.is_some();
 
     // The first that holds is reported, at the option that its first part names.
@@ -53,7 +51,7 @@ pub fn check(options: &Options) -> Result<()> {
         (name(&options.fingerprint), replay.is_none(),
             "`fingerprint` guards the value that `replay` stores; add `replay`, or remove it"),
 
-        (runs, options.min_hold.is_some(),
+        (runs, min_hold.is_some(),
             "in an outage nothing could keep others out for `min_hold`; remove it, or `on_unavailable`"),
         (runs, once.is_some() && replay.is_none(),
             "in an outage finished work would run again, which `once` forbids; remove `on_unavailable`, or add `replay` if this is a cache"),
@@ -72,7 +70,7 @@ pub fn check(options: &Options) -> Result<()> {
             "`batch` passes one key from call to call; write one template and no `keys`, or remove it"),
         (batch, shared.or(permits).is_some(),
             "`batch` passes an exclusive lock from call to call; remove it, or `shared` and `permits`"),
-        (batch, once.is_some() || options.min_hold.is_some(),
+        (batch, once.is_some() || min_hold.is_some(),
             "`batch` lets the next call straight in, which `once` and `min_hold` forbid; remove it"),
         (batch, leader.is_some(),
             "a `leader` keeps its key, so `batch` has nothing to pass on; remove it"),
@@ -84,4 +82,10 @@ pub fn check(options: &Options) -> Result<()> {
 
 fn name<T>(setting: &Option<Setting<T>>) -> Option<&Ident> {
     setting.as_ref().map(|setting| &setting.name)
+}
+
+/// For the options that zero turns off.
+fn unless_zero(setting: &Option<Setting<DurationValue>>) -> Option<&Ident> {
+    let Setting { name, value } = setting.as_ref()?;
+    (!matches!(value, DurationValue::Literal(time, _) if time.is_zero())).then_some(name)
 }

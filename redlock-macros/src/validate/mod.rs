@@ -3,7 +3,11 @@
 mod conflicts;
 mod escapes;
 mod lookalike;
+#[cfg(test)]
+mod parity;
 mod traps;
+
+use std::time::Duration;
 
 use proc_macro2::{Ident, Span};
 use syn::ext::IdentExt;
@@ -13,6 +17,8 @@ use crate::parse::{
     DurationValue, Function, Options, Placeholder, ReturnedFuture, Setting, Template, bindings,
 };
 use crate::tokens::{bare_expr, mentions};
+
+const SHORTEST_TTL: Duration = Duration::from_millis(10);
 
 /// A use of the attribute with nothing left to refuse.
 pub struct Locked<'a> {
@@ -108,6 +114,13 @@ fn durations_make_sense(options: &Options) -> Result<()> {
             let message = format!("`{name}` cannot be zero; give it a length, or leave it out");
             return Err(Error::new_spanned(text, message));
         }
+    }
+    if let Some(ttl) = &options.ttl
+        && let DurationValue::Literal(ttl, text) = &ttl.value
+        && *ttl < SHORTEST_TTL
+    {
+        let message = "a `ttl` under 10 ms leaves no time to renew it; raise it";
+        return Err(Error::new_spanned(text, message));
     }
     if let (Some(min), Some(max)) = (&options.min_hold, &options.max_hold)
         && let DurationValue::Literal(min, text) = &min.value

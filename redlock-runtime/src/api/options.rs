@@ -177,6 +177,7 @@ impl Choices {
         }
     }
 
+    /// The macro has these rules too, and its `validate/parity.rs` holds the two to one verdict.
     #[rustfmt::skip]
     fn contradiction(&self, options: &Options, keys: usize) -> Option<&'static str> {
         let Options { max_hold, min_hold, runs_locally, replays, leads, .. } = *options;
@@ -192,6 +193,8 @@ impl Choices {
             (self.fences && keys > 1, "each of several keys has its own fence; use `fence_for(key)`"),
             (leads && self.on_lost.is_some(), "a `leader` that loses its lease always stops and stands again; remove `on_lost`"),
             (leads && self.wait.is_some(), "a `leader` waits for as long as it takes; remove `wait`"),
+            (leads && self.skips, "a `leader` waits to take over; remove `skip`"),
+            (replays && self.skips, "`replay` gives later callers the value; remove `skip`"),
             (leads && once, "a `leader` is never done; remove `once`"),
             (leads && self.shared, "with `shared` everyone would be `leader`; use `permits` for several"),
             (!leads && self.on_shutdown.is_some(), "a shutdown stops only a `leader`; remove `on_shutdown`"),

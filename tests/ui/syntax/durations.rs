@@ -21,4 +21,7 @@ async fn zero_max_hold() {}
 #[redis_lock("k", once = "0s")] // error
 async fn zero_once() {}
 
+#[redis_lock("k", ttl = "9ms")] // error
+async fn ttl_too_short() {}
+
 fn main() {}
