@@ -32,6 +32,27 @@ need_redis() {
     fi
 }
 
+# Makes sure of PostgreSQL's server programs, and exports their folder as POSTGRES_BIN.
+need_postgres() {
+    if [ -z "${POSTGRES_BIN:-}" ]; then
+        POSTGRES_BIN=$(postgres_folder)
+    fi
+    if [ -z "$POSTGRES_BIN" ]; then
+        # Debian keeps them off the PATH, and puts this there instead.
+        if have apt-get; then sign=pg_createcluster; else sign=initdb; fi
+        need "$sign" postgresql postgresql-server postgresql
+        POSTGRES_BIN=$(postgres_folder)
+    fi
+    : "${POSTGRES_BIN:?initdb is missing. Install the PostgreSQL server, or set this to its folder}"
+    export POSTGRES_BIN
+}
+
+postgres_folder() {
+    for program in /usr/lib/postgresql/*/bin/initdb "$(command -v initdb)"; do
+        [ ! -x "$program" ] || dirname "$(realpath "$program")"
+    done | tail -n 1
+}
+
 # Makes sure of a JDK and Maven.
 need_java() {
     if have brew && ! javac --version >/dev/null 2>&1; then

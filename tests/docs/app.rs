@@ -78,6 +78,7 @@ macro_rules! queries {
 
 queries! {
     apply(String) -> ();
+    begin() -> Transaction;
     cancel_order(u64) -> ();
     charge(u64) -> ();
     check_out(u64, Option<Coupon>) -> ();
@@ -93,6 +94,7 @@ queries! {
     save_receipt(&str, &Receipt) -> ();
     send_and_mark(Event) -> ();
     slow_query(Date) -> Rates;
+    sweep(u64) -> ();
     write_balance(u64, u64, u64) -> ();
     write_report(Date) -> ();
 }
@@ -100,6 +102,28 @@ queries! {
 impl Db {
     pub fn queries(&self) -> Vec<&'static str> {
         self.0.lock().unwrap().clone()
+    }
+}
+
+/// `tests/postgres` has a real one.
+#[derive(Default)]
+pub struct Transaction(Db);
+
+impl Transaction {
+    pub async fn read_stock(&mut self, item: u64) -> Result<u64, AppError> {
+        self.0.read_balance(item, 0).await
+    }
+
+    pub async fn write_stock(&mut self, item: u64, left: u64) -> Result<(), AppError> {
+        self.0.write_balance(item, left, 0).await
+    }
+
+    pub async fn add_to_order(&mut self, _order: u64, item: u64) -> Result<(), AppError> {
+        self.0.reserve(&[item]).await
+    }
+
+    pub async fn commit(self) -> Result<(), AppError> {
+        Ok(())
     }
 }
 

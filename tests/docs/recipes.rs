@@ -58,6 +58,19 @@ async fn repeated_deliveries_ticks_and_a_crowd_make_one_query_each() {
     assert_eq!(db.queries(), ["record", "write_report", "slow_query"]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn ticks_that_come_faster_than_the_work_all_run_and_take_turns() {
+    let ((client, db), start) = (in_memory().await, Instant::now());
+    let fire = async |tick: u32| {
+        tokio::time::sleep(QUERY * tick * 2 / 3).await;
+        client.scope(sweep(&db, tick.into())).await.unwrap();
+    };
+    let three_replicas = (0..22).flat_map(|tick| [tick; 3]);
+    join_all(three_replicas.map(fire)).await;
+    assert_eq!(db.queries(), ["sweep"; 22]);
+    assert!(start.elapsed() >= QUERY * 22, "runs overlapped");
+}
+
 #[tokio::test]
 async fn the_consumer_goes_on_after_a_lost_lease_and_stops_between_events() {
     let (server, db) = (Server::start(), Db::default());

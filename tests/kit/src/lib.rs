@@ -30,7 +30,7 @@ mod wait;
 pub use acl::documented_acl;
 pub use group::{Cluster, Migration, Quorum, Sentinel};
 pub use logs::{LogEntry, Logs};
-pub use port::has_ipv6;
+pub use port::{Port, has_ipv6};
 pub use process::{Process, role};
 pub use proxy::{Direction, Fault, Proxy, Trap};
 pub use server::{Certificates, Flaw, Server, ServerBuilder, Words};

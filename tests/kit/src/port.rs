@@ -14,13 +14,15 @@ const CANDIDATES: Range<u16> = 12_000..22_000;
 /// Every user of the kit binds the UDP port of the same number first, so none takes the port of
 /// another's stopped server, and the claim ends with its process.
 #[derive(Debug)]
-pub(crate) struct Port {
-    pub(crate) number: u16,
+pub struct Port {
+    /// The port.
+    pub number: u16,
     _claim: UdpSocket,
 }
 
 impl Port {
-    pub(crate) fn reserve() -> Self {
+    /// Picks one that is free.
+    pub fn reserve() -> Self {
         (0..1000)
             .find_map(|_| Self::claim(fastrand::Rng::new().u16(CANDIDATES)))
             .expect("found no free loopback port")
