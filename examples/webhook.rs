@@ -25,7 +25,7 @@ struct Payment {
 // Check the sender's signature before this, in an extractor or a layer.
 #[redis_lock("webhook:<payment.id>", once = "7d", skip, wait = "20s", detach)]
 async fn paid(State(mut db): State<Database>, Json(payment): Json<Payment>) -> Result<()> {
-    // A failure must be an `Err`: any `Ok` marks the event as handled.
+    // A failure must reach the caller. A body that only logs it marks the event as handled.
     let () = (db.rpush("shipments", payment.order).await)
         .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)?;
     Ok(())

@@ -66,9 +66,9 @@ use crate::parse::{Function, Options};
 /// | `ttl = D` | How long a crashed holder blocks others. By default the client's: 30 s |
 /// | `max_hold = D` | The lease ends this long after it began, even if the body has not |
 /// | `min_hold = D` | Others stay out this long from the start. The caller does not wait for it |
-/// | `once = D` | After a run that returns `Ok` or `()`, callers get `AlreadyDone` for this long |
-/// | `replay` | With `once` and the feature `serde`: those callers get the `Ok` value instead |
-/// | `fingerprint = EXPR` | With `replay`: callers with another `Serialize` value get `Mismatch` |
+/// | `once = D` | After a run that returns `Ok` or `()`, and no status of 408, 429 or 5xx, callers get `AlreadyDone` for this long |
+/// | `replay` | With `once` and the feature `serde`: those callers get the `Ok` value instead. `replay = "name"` keeps the values of a renamed function |
+/// | `fingerprint = EXPR` | With `replay`: callers with another `Serialize` value get `Mismatch`. It is needed if the key leaves an argument out, and `()` says that none matters |
 /// | `leader` | Stand for election, and start the body afresh in each term, with clones of the arguments |
 /// | `on_shutdown = "finish"` | Give a leader's body the grace to return. The default, `"cancel"`, drops it |
 /// | `on_unavailable = "run"` | In an outage, run the body with a lock of this client only. The default is `"fail"` |
@@ -85,6 +85,7 @@ use crate::parse::{Function, Options};
 /// | `permits = N` | A semaphore with at most N holders |
 /// | `keys = EXPR` | An iterator of 1 to 1,000 keys |
 /// | `client = EXPR` | The `Client` to use, borrowed. It may name arguments and `self` |
+/// | `allow(NAME, …)` | Accept what is refused as a likely mistake: `transaction`, `stream`, `literal`, `cancel`, `several_keys` or `skip`. Each error names its own |
 /// | `crate = PATH` | The path of a renamed or re-exported `redlock_runtime` |
 ///
 /// # Errors
@@ -97,7 +98,8 @@ use crate::parse::{Function, Options};
 /// | has `leader` and returns `()`, at shutdown | `()` |
 /// | has `on_error` | what that gives |
 /// | returns a `Result`, under any alias | `Err(error.into())` |
-/// | has `skip` | as if skipped, after a log at error level |
+/// | returns axum's or actix-web's reply, with that feature | the error's reply |
+/// | has `skip`, and the error is not `Config` or `InvalidKey` | as if skipped, after a log at error level |
 ///
 /// ```
 /// # use redlock_runtime::{Client, ErrorKind, redis_lock};
@@ -122,7 +124,8 @@ use crate::parse::{Function, Options};
 /// # Panics
 ///
 /// If no row fits, a `LockError` is a panic that names the key and the cause. Such a function does
-/// not compile with `wait`, `max_hold` or `once`, which make errors routine.
+/// not compile with `wait`, `max_hold` or `once`, which make errors routine, and it ignores the
+/// client's `wait`.
 ///
 /// # Cancel safety
 ///

@@ -67,6 +67,8 @@ impl ClientBuilder {
     }
 
     /// The longest time in the queue, for calls that do not say. Default: forever.
+    ///
+    /// An annotated function that has no way to report `Busy` ignores this.
     pub fn wait(self, wait: Duration) -> Self {
         self.set(|to| to.wait = Some(wait))
     }

@@ -59,7 +59,7 @@ impl Lock {
     }
 
     /// As [`run`](Self::run), and an `Ok` completes a [`once`](Self::once) run, as it does under
-    /// the attribute.
+    /// the attribute. Unlike that, it cannot see an HTTP status in the `Ok`, so return a 503 as `Err`.
     ///
     /// # Errors
     ///
