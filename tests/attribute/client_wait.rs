@@ -68,8 +68,13 @@ async fn any_other_keeps_to_it() {
     async fn handled() -> Option<ErrorKind> {
         None
     }
+    #[redis_lock("k")]
+    async fn opaque() -> impl std::fmt::Debug {
+        Aliased::Ok(1)
+    }
     let (_server, client) = impatient().await;
     let _rival = take(client.lock("k")).await;
+    assert!(format!("{:?}", client.scope(opaque()).await).contains("Busy"));
     assert_eq!(kind(client.scope(result()).await), ErrorKind::Busy);
     assert_eq!(kind(client.scope(job()).await), ErrorKind::Busy);
     assert_eq!(client.scope(handled()).await, Some(ErrorKind::Busy));

@@ -68,6 +68,22 @@ async fn in_axum() {
     }
 }
 
+#[tokio::test]
+async fn a_handler_with_skip_says_200_only_of_work_that_is_done() {
+    #[redis_lock("user:<name>", once = "1m", skip)]
+    async fn handle(Path(name): Path<String>) -> impl IntoResponse {}
+    let server = Server::start();
+    let builder = Client::builder(&server.url()).wait(Duration::ZERO);
+    let client = builder.connect().await.unwrap();
+    let status_of = async |path| client.scope(axum_status(&get(handle), path)).await;
+    let _rival = client.lock("user:bob").acquire().await.unwrap();
+    for (path, status) in [("/ann", 200), ("/ann", 200), ("/bob", 409), ("/a%00b", 400)] {
+        assert_eq!(status_of(path).await, status, "{path}");
+    }
+    client.shutdown(Duration::ZERO).await;
+    assert_eq!(status_of("/eve").await, 503);
+}
+
 #[actix_web::test]
 async fn in_actix() {
     #[redis_lock("user:<name>")]

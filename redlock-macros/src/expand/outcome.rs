@@ -42,33 +42,33 @@ fn may_not_report(options: &Options) -> bool {
     !is_decided && options.wait.is_none() && options.on_error.is_none() && options.leader.is_none()
 }
 
-/// Statements that tell `call` whether its function has a way to report `Busy`.
+/// Statements that tell `call` whether its function has a way to report `Busy`. Only the body says
+/// which type an `impl Trait` is, so the compiler infers the answer from [`by_type`], further down.
 pub fn tell_of_reporting(locked: &Locked, output: &Output, call: &Ident) -> TokenStream {
-    if !may_not_report(locked.options) {
+    if !may_not_report(locked.options) || output.is_unwritten {
         return TokenStream::new();
     }
-    let span = Span::mixed_site();
-    let (runtime, ty) = (locked.options.runtime(span), &output.ty);
-    let reports = match output.reply {
-        Some(Framework::Axum) => quote_spanned!(span=> #runtime::__private::REPLIES_FOR_AXUM),
-        Some(Framework::Actix) => quote_spanned!(span=> #runtime::__private::REPLIES_FOR_ACTIX),
-        None if output.is_opaque => quote_spanned!(span=> false),
-        None => {
-            return quote_spanned! {span=>
-                let __returns = #runtime::__private::Returns::<#ty>::written();
-                let #call = #call.reporting(__returns.reports_errors());
-            };
-        }
-    };
-    quote_spanned!(span=> let #call = #call.reporting(#reports);)
+    let runtime = locked.options.runtime(Span::mixed_site());
+    quote_spanned! {Span::mixed_site()=>
+        let __reports = #runtime::__private::Reports;
+        let #call = #call.reporting(__reports);
+    }
 }
 
-/// What chooses by the return type. Using `__returns` again fills in any `_` of the written type.
-fn returns(locked: &Locked, output: &Output, span: Span) -> TokenStream {
+/// Statements that end in `method`, which the runtime chooses by the type of the outcome.
+fn by_type(locked: &Locked, output: &Output, span: Span, method: &TokenStream) -> TokenStream {
     let runtime = locked.options.runtime(span);
-    match may_not_report(locked.options) && !output.is_opaque {
-        true => quote_spanned!(span=> __returns),
-        false => quote_spanned!(span=> #runtime::__private::Returns::of(&__outcome)),
+    let returns = quote_spanned!(span=> #runtime::__private::Returns::of(&__outcome));
+    let as_reply = output.reply.iter().map(|framework| match framework {
+        Framework::Axum => Ident::new("for_axum", span),
+        Framework::Actix => Ident::new("for_actix", span),
+    });
+    let declare = (may_not_report(locked.options) && !output.is_unwritten)
+        .then(|| quote_spanned!(span=> #returns.declare(__reports);));
+    quote_spanned! {span=>
+        #(let __outcome = #returns.#as_reply(__outcome);)*
+        #declare
+        #returns.#method
     }
 }
 
@@ -104,8 +104,12 @@ pub fn settle(locked: &Locked, output: &Output) -> TokenStream {
         return quote_spanned!(span=> #runtime::__private::#handle(#outcome, #handler));
     }
     if let Some((span, _, kinds)) = skip {
-        let returns = returns(locked, output, span);
-        return quote_spanned!(span=> #returns.or_skip(__outcome, #kinds));
+        return by_type(
+            locked,
+            output,
+            span,
+            &quote_spanned!(span=> or_skip(__outcome, #kinds)),
+        );
     }
 
     // With `once`, `succeeded` has asked for a `Result` already; asking again would report it twice.
@@ -123,15 +127,12 @@ pub fn settle(locked: &Locked, output: &Output) -> TokenStream {
         // The type is unknown, and `Returns` would make it a `Result`.
         return quote_spanned!(span=> #runtime::__private::or_handle(__outcome, #runtime::__private::fail_as));
     }
-    let returns = returns(locked, output, span);
-    let as_reply = output.reply.iter().map(|framework| match framework {
-        Framework::Axum => Ident::new("for_axum", span),
-        Framework::Actix => Ident::new("for_actix", span),
-    });
-    quote_spanned! {span=>
-        #(let __outcome = #returns.#as_reply(__outcome);)*
-        #returns.#method(__outcome)
-    }
+    by_type(
+        locked,
+        output,
+        span,
+        &quote_spanned!(span=> #method(__outcome)),
+    )
 }
 
 /// async-graphql's `#[Object]` turns `-> T` into `-> Result<T>`, and the body into

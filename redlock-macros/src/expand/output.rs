@@ -15,8 +15,6 @@ pub struct Output {
     pub span: Span,
     /// The type is `impl Trait` and the body only panics, so nothing says which type it is.
     pub is_unwritten: bool,
-    /// The type is `impl Trait`, so only the body says which it is.
-    pub is_opaque: bool,
     /// The type is `impl IntoResponse` or `impl Responder`.
     pub reply: Option<Framework>,
 }
@@ -36,7 +34,6 @@ impl Output {
                 ty: quote!(()),
                 span,
                 is_unwritten: false,
-                is_opaque: false,
                 reply: None,
             };
         };
@@ -68,7 +65,6 @@ impl Output {
             ty,
             span,
             is_unwritten,
-            is_opaque: matches!(bare_type(written.unwrap_or(declared)), Type::ImplTrait(_)),
             reply: written.filter(|_| !is_unwritten).and_then(framework),
         }
     }

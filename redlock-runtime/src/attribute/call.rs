@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::Key;
+use super::{Key, Reports};
 use crate::api::entered::Entered;
 use crate::api::leader::Candidate;
 use crate::api::options::Style;
@@ -74,12 +74,8 @@ impl Call {
     }
 
     /// A function that cannot report `Busy` waits for as long as it takes, whatever its client says.
-    pub fn reporting(self, reports_errors: bool) -> Self {
-        if reports_errors {
-            self
-        } else {
-            self.wait(Duration::MAX)
-        }
+    pub fn reporting<const CAN: bool>(self, _: Reports<CAN>) -> Self {
+        if CAN { self } else { self.wait(Duration::MAX) }
     }
 
     pub fn fenced(self) -> Self {

@@ -5,7 +5,7 @@ use std::pin::Pin;
 use futures_util::FutureExt;
 use futures_util::future::{Either, ready};
 
-use super::{Call, Completion, Entered};
+use super::{Call, Completion, Entered, Reports};
 use crate::api::detach::detach;
 use crate::{Lease, LockError};
 
@@ -15,8 +15,8 @@ pub struct Optional<T>(pub Option<T>);
 
 impl Optional<Call> {
     #[must_use]
-    pub fn reporting(self, reports_errors: bool) -> Self {
-        Self(self.0.map(|call| call.reporting(reports_errors)))
+    pub fn reporting<const CAN: bool>(self, reports: Reports<CAN>) -> Self {
+        Self(self.0.map(|call| call.reporting(reports)))
     }
 
     pub fn enter(self) -> impl Future<Output = Result<Optional<Entered>, LockError>> {

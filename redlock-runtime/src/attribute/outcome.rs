@@ -24,16 +24,14 @@ pub struct Returns<T>(ReturnsOther<T>);
 #[derive(Debug)]
 pub struct ReturnsOther<T>(PhantomData<fn() -> T>);
 
-impl<T> Returns<T> {
-    /// For the type as it is written, before there is an outcome.
-    #[must_use]
-    pub fn written() -> Self {
-        Self(ReturnsOther(PhantomData))
-    }
+/// Whether a function can report a lock's error. [`Returns::declare`] lets the compiler infer it.
+#[derive(Clone, Copy, Debug)]
+pub struct Reports<const CAN: bool>;
 
+impl<T> Returns<T> {
     /// Takes the type from the outcome, where `impl Trait` has become concrete.
     pub fn of(_: &Result<T, LockError>) -> Self {
-        Self::written()
+        Self(ReturnsOther(PhantomData))
     }
 }
 
@@ -46,9 +44,7 @@ impl<T> Deref for Returns<T> {
 }
 
 impl<T, E> Returns<Result<T, E>> {
-    pub fn reports_errors(&self) -> bool {
-        true
-    }
+    pub fn declare(&self, _: Reports<true>) {}
 
     /// Returns the error.
     pub fn or_fail(&self, outcome: Result<Result<T, E>, LockError>) -> Result<T, E>
@@ -77,9 +73,7 @@ impl<T, E> Returns<Result<T, E>> {
 }
 
 impl<T> ReturnsOther<T> {
-    pub fn reports_errors(&self) -> bool {
-        false
-    }
+    pub fn declare(&self, _: Reports<false>) {}
 
     /// Panics on an error, at the annotated function.
     #[track_caller]

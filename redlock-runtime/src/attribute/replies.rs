@@ -10,11 +10,6 @@ use crate::LockError;
 
 type Outcome<T> = Result<T, LockError>;
 
-/// Whether a function that returns `impl IntoResponse` can report an error.
-pub const REPLIES_FOR_AXUM: bool = cfg!(feature = "axum");
-/// The same for `impl Responder`.
-pub const REPLIES_FOR_ACTIX: bool = cfg!(feature = "actix-web");
-
 /// An error type of the user's own has its own reply, so this `Result` stays as it is.
 impl<T, E: FromLockError> Returns<Result<T, E>> {
     pub fn for_axum(&self, outcome: Outcome<Result<T, E>>) -> Outcome<Result<T, E>> {
@@ -58,9 +53,7 @@ macro_rules! framework {
         }
 
         impl Returns<$response> {
-            pub fn reports_errors(&self) -> bool {
-                true
-            }
+            pub fn declare(&self, _: super::Reports<true>) {}
 
             pub fn or_fail(&self, outcome: Outcome<$response>) -> $response {
                 outcome.unwrap_or_else($from_error)
