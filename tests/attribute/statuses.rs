@@ -36,6 +36,10 @@ fn axum_status(status: StatusCode) -> StatusCode {
     status
 }
 
+fn hidden(status: StatusCode) -> impl IntoResponse {
+    (status, "")
+}
+
 replies! {
     alone [] |status| -> StatusCode { status }
     detached [detach] |status| -> StatusCode { status }
@@ -46,6 +50,8 @@ replies! {
     after_headers [] |status| -> (HeaderMap, StatusCode) { (HeaderMap::new(), status) }
     in_a_response [] |status| -> Response { axum_status(status).into_response() }
     behind_impl_trait [detach] |status| -> impl IntoResponse { (axum_status(status), Json(1)) }
+    from_another_function [] |status| -> impl IntoResponse { hidden(status) }
+    in_an_inner_err [] |status| -> impl IntoResponse { Err::<String, StatusCode>(status) }
     replayed [replay] |status| -> (StatusCode, Json<u8>) { (status, Json(1)) }
 }
 
@@ -73,6 +79,42 @@ async fn a_number_is_no_status() {
     on_redis(async |server, _| {
         count().await.unwrap();
         assert!(server.exists("redlock:k"));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_reply_of_a_nested_call_that_was_busy_is_no_success() {
+    #[redis_lock("account", wait = "0s")]
+    async fn apply() -> impl IntoResponse {}
+    #[redis_lock("a", once = "1m")]
+    async fn called() -> Result<impl IntoResponse, LockError> {
+        Ok(apply().await)
+    }
+    #[redis_lock("account", wait = "0s")]
+    #[redis_lock("b", once = "1m")]
+    async fn stacked() -> Response {
+        ().into_response()
+    }
+    #[redis_lock("account", wait = "0s")]
+    #[redis_lock("c", once = "1m")]
+    async fn in_actix() -> actix_web::HttpResponse {
+        actix_web::HttpResponse::Ok().finish()
+    }
+    let statuses = async || {
+        let called = called().await.into_response().status().as_u16();
+        [
+            called,
+            stacked().await.status().as_u16(),
+            in_actix().await.status().as_u16(),
+        ]
+    };
+    on_redis(async |server, client| {
+        let rival = client.lock("account").acquire().await.unwrap();
+        assert_eq!(statuses().await, [409; 3]);
+        rival.release().await.unwrap();
+        assert_eq!(statuses().await, [200; 3]);
+        assert_eq!(server.keys("*").len(), 3);
     })
     .await;
 }

@@ -128,7 +128,7 @@ async fn an_error_type_of_the_users_keeps_its_own_reply() {
 async fn under_once_the_status_of_a_response_says_whether_it_succeeded() {
     #[redis_lock("job", once = "1m")]
     async fn handle(Path(status): Path<u16>) -> impl IntoResponse {
-        StatusCode::from_u16(status).unwrap().into_response()
+        (StatusCode::from_u16(status).unwrap(), "hello")
     }
     let server = Server::start();
     let client = Client::connect(&server.url()).await.unwrap();

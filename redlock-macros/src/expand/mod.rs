@@ -148,13 +148,11 @@ fn body(
         #[allow(unreachable_code)]
         __value
     };
-    match (&locked.options.blocking, &locked.options.detach) {
-        (Some(_), _) => quote_spanned!(span=> move || { #body }),
-        (_, Some(detach)) => {
-            quote_spanned!(generated_at(detach.name.span())=> async move { #body })
-        }
-        _ => quote_spanned!(span=> async move { #body }),
+    if locked.options.blocking.is_some() {
+        return quote_spanned!(span=> move || { #body });
     }
+    let at = (locked.options.detach.as_ref()).map_or(span, |it| generated_at(it.name.span()));
+    outcome::with_status_in_sight(locked, output, quote_spanned!(at=> async move { #body }))
 }
 
 /// The variables that `guard` and `fence` name.

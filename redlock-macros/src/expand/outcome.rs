@@ -29,7 +29,22 @@ pub fn succeeded(options: &Options) -> TokenStream {
         quote_spanned!(span=> #runtime::__private::result_test())
     };
     quote_spanned! {span=>
-        |__value| #test(__value) && !#runtime::__private::Status::of(__value).asks_for_retry(__value)
+        |__value| #test(__value) && !#runtime::__private::Status::of(__value).is_failure(__value)
+    }
+}
+
+/// The async `body`, with its value made a response if `once` needs to see that one's status.
+pub fn with_status_in_sight(locked: &Locked, output: &Output, body: TokenStream) -> TokenStream {
+    let options = locked.options;
+    // Each of these makes values of the body's own type.
+    let keeps_type =
+        options.replay.is_some() || options.skip.is_some() || options.on_error.is_some();
+    if options.once.is_none() || !output.can_be_response || keeps_type {
+        return body;
+    }
+    let runtime = options.runtime(Span::mixed_site());
+    quote_spanned! {Span::mixed_site()=>
+        #runtime::__private::converting(#body, |__returns, __value| __returns.as_response(__value))
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Output {
     pub is_unwritten: bool,
     /// The type is `impl IntoResponse` or `impl Responder`.
     pub reply: Option<Framework>,
+    /// It is `impl IntoResponse`, or a `Result` of that, so the body's value may become a `Response`.
+    pub can_be_response: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -35,6 +37,7 @@ impl Output {
                 span,
                 is_unwritten: false,
                 reply: None,
+                can_be_response: false,
             };
         };
         let written = match locked.future {
@@ -66,11 +69,28 @@ impl Output {
             span,
             is_unwritten,
             reply: written.filter(|_| !is_unwritten).and_then(framework),
+            can_be_response: !is_unwritten
+                && matches!(
+                    written.map(ok_type).and_then(framework),
+                    Some(Framework::Axum)
+                ),
         }
     }
 }
 
-/// `None` if there is a further bound, which a `Result` might not meet.
+/// The `T` of `Result<T, E>` or of an alias such as `AppResult<T>`, and any other type itself.
+fn ok_type(ty: &Type) -> &Type {
+    if let Type::Path(named) = bare_type(ty)
+        && (named.path.segments.last())
+            .is_some_and(|last| last.ident.to_string().ends_with("Result"))
+        && let Some(GenericArgument::Type(ok)) = generic_arguments(&named.path).next()
+    {
+        return ok;
+    }
+    ty
+}
+
+/// `None` if there is a further bound, which a `Result` or a response might not meet.
 fn framework(ty: &Type) -> Option<Framework> {
     let Type::ImplTrait(opaque) = bare_type(ty) else {
         return None;
@@ -80,7 +100,7 @@ fn framework(ty: &Type) -> Option<Framework> {
         _ => None,
     });
     let names = traits.map(|name| name.to_token_stream().to_string());
-    let is_kept = |name: &String| matches!(name.as_str(), "Debug" | "Send" | "Sync");
+    let is_kept = |name: &String| matches!(name.as_str(), "Debug" | "Send");
     match &names.filter(|name| !is_kept(name)).collect::<Vec<_>>()[..] {
         [name] if name == "IntoResponse" => Some(Framework::Axum),
         [name] if name == "Responder" => Some(Framework::Actix),

@@ -1,5 +1,6 @@
 //! Finds the HTTP status in a function's value, since a reply that asks the client to try again is
-//! no success for `once`.
+//! no success for `once`. Neither is the reply to a `LockError`, with which a nested call says that
+//! its work was not done.
 //!
 //! The expansion knows the value's own type. So it calls a method of [`Status`], and where that type
 //! has no status in one place, the call falls through `Deref` to the next.
@@ -8,6 +9,8 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use http::StatusCode;
+
+use crate::LockError;
 
 /// Whether a client is meant to send its request again after this status.
 pub(super) fn asks_for_retry(status: u16) -> bool {
@@ -29,19 +32,19 @@ impl<T> Status<T> {
 }
 
 impl<T: HasStatus<First>> Status<T> {
-    pub fn asks_for_retry(&self, value: &T) -> bool {
-        value.status().is_some_and(asks_for_retry)
+    pub fn is_failure(&self, value: &T) -> bool {
+        value.is_failure()
     }
 }
 
 impl<T: HasStatus<Last>> StatusAtEnd<T> {
-    pub fn asks_for_retry(&self, value: &T) -> bool {
-        value.status().is_some_and(asks_for_retry)
+    pub fn is_failure(&self, value: &T) -> bool {
+        value.is_failure()
     }
 }
 
 impl NoStatus {
-    pub fn asks_for_retry<T>(&self, _: &T) -> bool {
+    pub fn is_failure<T>(&self, _: &T) -> bool {
         false
     }
 }
@@ -67,47 +70,47 @@ pub struct Last;
 
 /// `Place` only keeps apart the implementations for the two ends of a tuple.
 pub trait HasStatus<Place> {
-    fn status(&self) -> Option<u16>;
+    fn is_failure(&self) -> bool;
 }
 
 impl<T: HasStatus<Place>, Place> HasStatus<Place> for Option<T> {
-    fn status(&self) -> Option<u16> {
-        self.as_ref()?.status()
+    fn is_failure(&self) -> bool {
+        self.as_ref().is_some_and(T::is_failure)
     }
 }
 
 impl<T: HasStatus<Place>, E, Place> HasStatus<Place> for Result<T, E> {
-    fn status(&self) -> Option<u16> {
-        self.as_ref().ok()?.status()
+    fn is_failure(&self) -> bool {
+        self.as_ref().map_or(true, T::is_failure)
     }
 }
 
-/// Each line is the place, the type's parameters, the type, and its status as a function of `it`.
+/// Each line is the place, the type's parameters, the type, and whether `it` is a failure.
 macro_rules! statuses {
-    ($($place:ident [$($parameters:tt)*] $type:ty: |$it:ident| $status:expr;)+) => {$(
+    ($($place:ident [$($parameters:tt)*] $type:ty: |$it:ident| $is_failure:expr;)+) => {$(
         impl<$($parameters)*> HasStatus<$place> for $type {
-            fn status(&self) -> Option<u16> {
+            fn is_failure(&self) -> bool {
                 let $it = self;
-                $status
+                $is_failure
             }
         }
     )+};
 }
 
 statuses! {
-    First [] StatusCode: |it| Some(it.as_u16());
-    First [] http::response::Parts: |it| Some(it.status.as_u16());
-    First [B] http::Response<B>: |it| Some(it.status().as_u16());
-    First [S: HasStatus<First>, A] (S, A): |it| it.0.status();
-    First [S: HasStatus<First>, A, B] (S, A, B): |it| it.0.status();
-    First [S: HasStatus<First>, A, B, C] (S, A, B, C): |it| it.0.status();
-    First [S: HasStatus<First>, A, B, C, D] (S, A, B, C, D): |it| it.0.status();
-    Last [A, S: HasStatus<First>] (A, S): |it| it.1.status();
-    Last [A, B, S: HasStatus<First>] (A, B, S): |it| it.2.status();
+    First [] StatusCode: |it| asks_for_retry(it.as_u16());
+    First [] http::response::Parts: |it| it.status.is_failure();
+    First [B] http::Response<B>: |it| it.status().is_failure() || it.extensions().get::<LockError>().is_some();
+    First [S: HasStatus<First>, A] (S, A): |it| it.0.is_failure();
+    First [S: HasStatus<First>, A, B] (S, A, B): |it| it.0.is_failure();
+    First [S: HasStatus<First>, A, B, C] (S, A, B, C): |it| it.0.is_failure();
+    First [S: HasStatus<First>, A, B, C, D] (S, A, B, C, D): |it| it.0.is_failure();
+    Last [A, S: HasStatus<First>] (A, S): |it| it.1.is_failure();
+    Last [A, B, S: HasStatus<First>] (A, B, S): |it| it.2.is_failure();
 }
 
 #[cfg(feature = "actix-web")]
 statuses! {
-    First [] actix_web::http::StatusCode: |it| Some(it.as_u16());
-    First [B] actix_web::HttpResponse<B>: |it| Some(it.status().as_u16());
+    First [] actix_web::http::StatusCode: |it| asks_for_retry(it.as_u16());
+    First [B] actix_web::HttpResponse<B>: |it| it.status().is_failure() || it.error().is_some_and(|error| error.as_error::<LockError>().is_some());
 }

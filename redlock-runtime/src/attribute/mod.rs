@@ -20,5 +20,6 @@ pub use self::leader::{ForTerm, Resigns, after_detached_term, for_term};
 pub use self::optional::Optional;
 pub use self::outcome::*;
 pub use self::replay::{Replay, Replayable, replay};
+pub use self::replies::converting;
 pub use crate::api::entered::{Completion, Entered};
 pub use crate::api::leader::Candidate;

@@ -29,6 +29,10 @@ pub struct ReturnsOther<T>(PhantomData<fn() -> T>);
 pub struct Reports<const CAN: bool>;
 
 impl<T> Returns<T> {
+    pub(super) fn of_value(_: &T) -> Self {
+        Self(ReturnsOther(PhantomData))
+    }
+
     /// Takes the type from the outcome, where `impl Trait` has become concrete.
     pub fn of(_: &Result<T, LockError>) -> Self {
         Self(ReturnsOther(PhantomData))
@@ -273,8 +277,7 @@ impl<T, E> Succeeds for Result<T, E> {
 #[diagnostic::on_unimplemented(
     message = "with `wait`, `max_hold` or `once`, lock errors are routine, and `{Self}` cannot hold one",
     label = "this function would have to panic",
-    note = "return a `Result`, or add `on_error = |error| …` or `skip` to the attribute",
-    note = "with the feature `axum`, a handler may also end in `.into_response()`"
+    note = "return a `Result`, or add `on_error = |error| …` or `skip` to the attribute"
 )]
 pub trait CarriesErrors {
     /// Whether this holds no error.

@@ -5,6 +5,8 @@
 
 use std::ops::Deref;
 
+use futures_util::FutureExt;
+
 use super::{FromLockError, Returns, ReturnsOther};
 use crate::LockError;
 
@@ -39,6 +41,37 @@ impl NoReply {
 
     pub fn for_actix<T>(&self, outcome: Outcome<T>) -> Outcome<T> {
         outcome
+    }
+
+    pub fn as_response<T>(&self, value: T) -> T {
+        value
+    }
+}
+
+/// For `once`, which can read the status of any reply only after `convert` has made it a response.
+pub fn converting<F: Future, R>(
+    body: F,
+    convert: fn(Returns<F::Output>, F::Output) -> R,
+) -> impl Future<Output = R> {
+    body.map(move |value| convert(Returns::of_value(&value), value))
+}
+
+#[cfg(feature = "axum")]
+mod axum {
+    use axum_core::response::{IntoResponse, Response};
+
+    use super::{FromLockError, Returns, ReturnsOther};
+
+    impl<T: IntoResponse, E: FromLockError> Returns<Result<T, E>> {
+        pub fn as_response(&self, value: Result<T, E>) -> Result<Response, E> {
+            value.map(T::into_response)
+        }
+    }
+
+    impl<T: IntoResponse> ReturnsOther<T> {
+        pub fn as_response(&self, value: T) -> Response {
+            value.into_response()
+        }
     }
 }
 
