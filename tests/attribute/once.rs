@@ -3,7 +3,7 @@
 use redlock_runtime::{Allow, ErrorKind, LockError, redis_lock};
 use redlock_testkit::locks::{LONG, assert_config};
 
-use crate::support::{kind, on_redis};
+use crate::support::{is_held, kind, on_redis};
 
 /// `Some` if the body ran.
 type Ran = Result<Option<()>, LockError>;
@@ -185,6 +185,43 @@ async fn a_skip_round_a_once_body_or_with_its_own_once_is_no_trap() {
     on_redis(async |_, _| {
         assert_eq!(skip_outside().await.unwrap(), Some(()));
         assert_eq!(both_once().await.unwrap(), Some(()));
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_step_that_fails_with_no_way_to_say_so_leaves_the_run_unmarked() {
+    #[redis_lock("step", once = "1m", skip, wait = "0s")]
+    async fn step() {}
+    #[redis_lock("between", detach)]
+    async fn between() {
+        step().await;
+    }
+    #[redis_lock("tick", once = "1m", skip)]
+    async fn tick() {
+        between().await;
+    }
+    #[redis_lock("optional", once = "1m", skip, allow(skip))]
+    async fn optional() {
+        step().await;
+    }
+    #[redis_lock("charge", once = "1m", replay)]
+    async fn charge() -> Result<(), LockError> {
+        step().await;
+        Ok(())
+    }
+    on_redis(async |_, client| {
+        let rival = client.lock("step").acquire().await.unwrap();
+        tick().await;
+        optional().await;
+        charge().await.unwrap();
+        assert_eq!(
+            ["tick", "optional", "charge"].map(is_held),
+            [false, true, true]
+        );
+        rival.release().await.unwrap();
+        tick().await;
+        assert_eq!(["tick", "step"].map(is_held), [true, true]);
     })
     .await;
 }

@@ -225,6 +225,8 @@ impl Entered {
             self.0.request.as_deref().and_then(Request::digest),
         ) {
             (Completion::Undone, _) => {}
+            // A value for `replay` is stored all the same, since its caller is about to get it.
+            (Completion::Done, _) if self.0.frame.lacks_work() => {}
             (Completion::Storing(encoded), Some(digest)) => {
                 lease.complete_storing(stored::seal(lease.key(), digest, encoded));
             }

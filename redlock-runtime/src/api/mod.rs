@@ -27,7 +27,7 @@ pub(crate) mod client;
 
 // What one call carries with it.
 pub(crate) mod detach;
-mod nesting;
+pub(crate) mod nesting;
 mod telemetry;
 
 pub(crate) mod options;

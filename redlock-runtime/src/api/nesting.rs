@@ -6,6 +6,7 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::iter::successors;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -34,6 +35,8 @@ pub(super) struct Frame {
     pub(super) cancels: bool,
     /// Its body is part of a `once` run, which a skipped call would leave undone but marked.
     refuses_skips: bool,
+    /// A call in its body has failed, and had no way to say so.
+    lacks_work: AtomicBool,
     outer: Option<Arc<Frame>>,
     /// For a detached body, the one that made the call, while that waits for it.
     caller: Mutex<Option<Arc<Frame>>>,
@@ -66,6 +69,14 @@ pub(super) fn current() -> Option<Arc<Frame>> {
     FRAME.try_with(|frame| frame.borrow().clone()).ok()?
 }
 
+/// Keeps the `once` runs round the current call from being marked as done without its work.
+pub(crate) fn note_missing_work() {
+    let around = |frame: &Arc<Frame>| frame.outer.clone().or_else(|| lock(&frame.caller).clone());
+    for frame in successors(current(), around).take_while(|frame| frame.refuses_skips) {
+        frame.lacks_work.store(true, SeqCst);
+    }
+}
+
 /// A thread whose locals are being destroyed has no frame, and its calls are strangers.
 fn replace_current(frame: Option<Arc<Frame>>) -> Option<Arc<Frame>> {
     FRAME.try_with(|current| current.replace(frame)).ok()?
@@ -95,6 +106,7 @@ impl Frame {
             lease,
             cancels: choices.cancels_on_loss(),
             refuses_skips: is_in_once && !choices.allows_skip,
+            lacks_work: AtomicBool::new(false),
             outer,
             caller: Mutex::new(caller),
             own_turns: turns.map(Arc::downgrade),
@@ -104,6 +116,10 @@ impl Frame {
 
     pub(super) fn enter(self: &Arc<Self>) -> InFrame {
         InFrame(replace_current(Some(self.clone())))
+    }
+
+    pub(super) fn lacks_work(&self) -> bool {
+        self.lacks_work.load(SeqCst)
     }
 
     pub(super) fn forget_caller(&self) {

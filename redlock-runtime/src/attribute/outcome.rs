@@ -10,6 +10,7 @@ use std::ops::Deref;
 use tracing::Dispatch;
 use tracing::subscriber::NoSubscriber;
 
+use crate::api::nesting::note_missing_work;
 use crate::{ErrorKind, LockError};
 
 /// Chooses by return type: a `Result` has the methods of this type, and anything else falls
@@ -110,6 +111,7 @@ impl<T> ReturnsOther<T> {
             }
             Err(error) => {
                 log_unreturned(&error);
+                note_missing_work();
                 T::skipped()
             }
         }
