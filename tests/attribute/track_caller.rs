@@ -3,7 +3,7 @@
 #![deny(warnings)]
 
 use std::error::Error;
-use std::panic::{AssertUnwindSafe, Location, catch_unwind};
+use std::panic::Location;
 
 use redlock_runtime::{Client, ErrorKind, LockError, redis_lock};
 
@@ -20,6 +20,7 @@ async fn the_body_sees_the_callers_location() {
     #[redis_lock("k", blocking)]
     fn above() -> u32 {
         assert_held("k");
+        tracing::debug!(seen = ?1, "hello");
         Location::caller().line()
     }
     struct Service;
@@ -75,31 +76,39 @@ async fn every_way_out_leads_to_the_release_and_its_marker() {
 }
 
 #[test]
-fn a_lost_lease_is_reported_even_after_a_return_that_a_macro_hides() {
+fn a_return_that_a_macro_hides_still_meets_lost_and_once() {
     macro_rules! leave {
         ($value:expr) => {
             return $value
         };
     }
-    #[track_caller]
-    #[redis_lock("k", blocking, client = client)]
-    fn work(client: &Client, loses: bool, hides: bool) -> Result<u8, LockError> {
-        if loses {
-            client.simulate("k", ErrorKind::Lost);
-        }
-        if hides {
-            leave!(Ok(1));
-        }
-        if loses {
-            return Ok(2);
-        }
-        Ok(3)
+    fn is_true() -> bool {
+        true
     }
-    let client = Client::builder("memory://").wait(std::time::Duration::ZERO);
-    let client = client.connect_lazy().unwrap();
-    assert_eq!(work(&client, false, true).unwrap(), 1);
-    assert_eq!(kind(work(&client, true, false)), ErrorKind::Lost);
-    let panic = catch_unwind(AssertUnwindSafe(|| work(&client, true, true))).unwrap_err();
-    assert!(panic.downcast_ref::<String>().unwrap().contains("lost"));
-    assert_eq!(work(&client, false, false).unwrap(), 3);
+    #[track_caller]
+    #[redis_lock("k", blocking, once = "1m", client = client)]
+    fn in_sight(client: &Client) -> Result<u8, LockError> {
+        if is_true() {
+            return Ok(1);
+        }
+        Ok(2)
+    }
+    #[track_caller]
+    #[redis_lock("k", blocking, once = "1m", client = client)]
+    fn made_by_a_macro(client: &Client) -> Result<u8, LockError> {
+        leave!(Ok(1));
+    }
+    #[track_caller]
+    #[redis_lock("k", blocking, once = "1m", client = client)]
+    fn inside_a_macro(client: &Client) -> Result<u8, LockError> {
+        assert_eq!(2, if is_true() { return Ok(1) } else { 2 });
+        Ok(2)
+    }
+    for work in [in_sight, made_by_a_macro, inside_a_macro] {
+        let client = Client::builder("memory://").connect_lazy().unwrap();
+        client.simulate("k", ErrorKind::Lost);
+        assert_eq!(kind(work(&client)), ErrorKind::Lost);
+        assert_eq!(work(&client).unwrap(), 1);
+        assert_eq!(kind(work(&client)), ErrorKind::AlreadyDone);
+    }
 }

@@ -122,10 +122,17 @@ impl Entered {
 
     /// Runs a body that is not async, unless the lease has ended.
     pub fn call<T>(&self, body: impl FnOnce() -> T) -> Result<T, LockError> {
+        let _running = self.begin_call()?;
+        Ok(body())
+    }
+
+    /// As [`call`](Self::call), for a body that the caller runs while the value lives.
+    pub fn begin_call(&self) -> Result<Running<'_>, LockError> {
         self.check(false)?;
-        let value = self.within(body);
-        self.apply_simulated_loss();
-        Ok(value)
+        Ok(Running {
+            entered: self,
+            _scope: self.scope(),
+        })
     }
 
     /// Releases, and gives `outcome` unless the lease ended first.
@@ -274,7 +281,7 @@ impl Entered {
     }
 
     /// Fails if the body may not be polled.
-    pub(super) fn check(&self, has_started: bool) -> Result<(), LockError> {
+    fn check(&self, has_started: bool) -> Result<(), LockError> {
         let Inside {
             frame, stops_at, ..
         } = &*self.0;
@@ -296,9 +303,21 @@ impl Entered {
     }
 
     /// The body's span and its frame, for as long as the value lives.
-    pub(super) fn scope(&self) -> (InFrame, span::Entered<'_>) {
+    fn scope(&self) -> (InFrame, span::Entered<'_>) {
         let span = self.0.record.enter_hold_span();
         (self.0.frame.enter(), span)
+    }
+}
+
+/// While this lives, a body that is not async is running.
+pub struct Running<'a> {
+    entered: &'a Entered,
+    _scope: (InFrame, span::Entered<'a>),
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.entered.apply_simulated_loss();
     }
 }
 

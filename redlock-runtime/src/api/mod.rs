@@ -4,7 +4,6 @@
 
 // The ways to run something under a lock.
 pub(crate) mod blocking;
-pub(crate) mod inline;
 pub(crate) mod leader;
 #[cfg(feature = "serde")]
 pub(crate) mod replay;

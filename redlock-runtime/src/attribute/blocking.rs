@@ -3,7 +3,7 @@
 use super::{Call, Completion, Entered, Optional};
 use crate::LockError;
 use crate::api::blocking::wait;
-use crate::api::inline::Inline;
+use crate::api::entered::Running;
 
 impl Call {
     pub fn blocking_enter(self) -> Result<Entered, LockError> {
@@ -27,26 +27,14 @@ impl Optional<Call> {
     }
 }
 
-impl Optional<Inline<'_>> {
-    pub fn end(self) {
-        self.0.into_iter().for_each(Inline::end);
-    }
-}
-
 impl Optional<Entered> {
-    pub fn begin_inline(&self) -> Result<Optional<Inline<'_>>, LockError> {
-        self.0
-            .as_ref()
-            .map(Entered::begin_inline)
-            .transpose()
-            .map(Optional)
+    pub fn begin_call(&self) -> Result<Option<Running<'_>>, LockError> {
+        self.0.as_ref().map(Entered::begin_call).transpose()
     }
 
     pub fn call<T>(&self, body: impl FnOnce() -> T) -> Result<T, LockError> {
-        match &self.0 {
-            Some(entered) => entered.call(body),
-            None => Ok(body()),
-        }
+        let _running = self.begin_call()?;
+        Ok(body())
     }
 
     pub fn blocking_finish<T, C: Into<Completion>>(
