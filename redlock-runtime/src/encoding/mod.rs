@@ -28,24 +28,29 @@ const LARGEST_VALUE: usize = 1 << 20;
 pub(crate) fn encode<T: Serialize + DeserializeOwned>(
     value: &impl Serialize,
 ) -> Result<Vec<u8>, String> {
-    let as_cbor = tagged(CBOR, cbor::write(value).ok_or_else(refused::<T>)?)?;
-    let original = exact::tree(value).ok_or_else(refused::<T>)?;
-    let comes_back = |bytes: &[u8]| {
-        let read = decode::<T>(bytes).ok().and_then(|read| exact::tree(&read));
-        read.is_some_and(|read| {
-            compare::keeps(&read, &original) && compare::keeps(&original, &read)
-        })
+    let as_cbor = cbor::write(value).ok_or_else(refused::<T>)?;
+    let length = as_cbor.len();
+    let is_same = |read: T| {
+        let (read_tree, tree) = (exact::tree(&read)?, exact::tree(value)?);
+        // The trees leave out a field that is `None`, and the lengths count it.
+        let is_same = cbor::write(&read)?.len() == length;
+        Some(is_same && compare::keeps(&read_tree, &tree) && compare::keeps(&tree, &read_tree))
     };
-    if comes_back(&as_cbor) {
-        return Ok(as_cbor);
-    }
-    let as_json = json::write(value).map(|bytes| tagged(JSON, bytes));
-    (as_json.transpose()?.filter(|bytes| comes_back(bytes))).ok_or_else(|| {
-        format!(
+    let sound = |tag: u8, bytes: Vec<u8>| {
+        let tagged = (bytes.len() <= LARGEST_VALUE).then(|| [&[tag], &bytes[..]].concat())?;
+        is_same(decode(&tagged).ok()?)?.then_some(tagged)
+    };
+    let encoded = sound(CBOR, as_cbor).or_else(|| sound(JSON, json::write(value)?));
+    encoded.ok_or_else(|| match length {
+        ..=LARGEST_VALUE => format!(
             "`{}` cannot be read back as it was written; look for a `skip_serializing_if` with no \
              `default`, or a `Some(None)`",
             type_name::<T>()
-        )
+        ),
+        _ => format!(
+            "it is {length} bytes long, and the limit is 1 MiB; if it holds a `Vec<u8>`, \
+             `serde_bytes` makes that half as long"
+        ),
     })
 }
 
@@ -79,18 +84,6 @@ pub(crate) fn exact_digest<T: Serialize + ?Sized>(value: &T) -> Result<[u8; 32],
 
 fn digest_of(tree: Value) -> [u8; 32] {
     Sha256::digest(compare::canonical(tree)).into()
-}
-
-fn tagged(tag: u8, mut bytes: Vec<u8>) -> Result<Vec<u8>, String> {
-    if bytes.len() > LARGEST_VALUE {
-        return Err(format!(
-            "it is {} bytes long, and the limit is 1 MiB; if it holds a `Vec<u8>`, `serde_bytes` \
-             makes that half as long",
-            bytes.len()
-        ));
-    }
-    bytes.insert(0, tag);
-    Ok(bytes)
 }
 
 fn refused<T: ?Sized>() -> String {

@@ -55,7 +55,7 @@ fn shape() -> impl Strategy<Value = Shape> {
 
 /// With no check that it can be read.
 fn as_cbor(value: &impl Serialize) -> Vec<u8> {
-    tagged(CBOR, cbor::write(value).unwrap()).unwrap()
+    [vec![CBOR], cbor::write(value).unwrap()].concat()
 }
 
 fn read_as<T: Serialize + DeserializeOwned>(value: &impl Serialize) -> Result<T, String> {
@@ -256,9 +256,12 @@ fn a_value_that_would_come_back_changed_or_not_at_all_is_not_stored() {
     stored! {
         struct Sparse { #[serde(skip_serializing_if = "Vec::is_empty")] items: Vec<u8> }
         struct Patch { note: Option<Option<String>> }
+        #[serde(untagged)]
+        enum Reply { Short { id: u8 }, Long { id: u8, note: Option<u8> } }
     }
     assert_not_stored(Sparse { items: Vec::new() });
     assert_comes_back(Sparse { items: vec![1] });
+    assert_not_stored(Reply::Long { id: 1, note: None });
     assert_not_stored(Some(None::<u8>));
     assert_not_stored(vec![Some(())]);
     assert_not_stored(Patch { note: Some(None) });
@@ -269,6 +272,11 @@ fn a_value_that_would_come_back_changed_or_not_at_all_is_not_stored() {
 #[test]
 fn a_variant_that_is_written_like_an_earlier_one_comes_back_as_that() {
     assert_eq!(read_as(&Untagged::Same(1)), Ok(Untagged::Number(1)));
+}
+
+#[test]
+fn a_value_that_fits_only_as_json_is_stored() {
+    assert_comes_back(vec![0.1_f64; 120_000]);
 }
 
 #[test]
