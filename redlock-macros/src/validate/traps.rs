@@ -51,7 +51,9 @@ fn marker_on_several_keys(locked: &Locked) -> Option<Error> {
 fn argument_that_replay_ignores(locked: &Locked, arguments: &[Ident]) -> Option<Error> {
     let options = locked.options;
     let replay = (options.replay.as_ref()).filter(|_| options.fingerprint.is_none())?;
-    let values = locked.placeholders().map(|it| it.value.to_token_stream());
+    // The other fields of `<request.id>` may well hold the user or the amount.
+    let values =
+        (locked.placeholders().filter(|it| !it.is_part())).map(|it| it.value.to_token_stream());
     let key: TokenStream = values.collect();
     // `#[async_trait]` gives a pattern such a name, and the pattern's own are listed too.
     let is_users = |name: &&Ident| *name != "self" && !name.to_string().starts_with("__arg");

@@ -75,6 +75,9 @@ async fn a_lint_level_is_not_enough(id: u64) {}
 #[redis_lock("charge:<key>", once = "1d", replay)] // error
 async fn unnamed(&(key, user): &(u64, u64), amount: u64) -> Result<(), LockError> { Ok(()) }
 
+#[redis_lock("charge:<request.0>", once = "1d", replay)] // error
+async fn named_in_part(request: (u64, u64)) -> Result<(), LockError> { Ok(()) }
+
 #[redis_lock("charge:<key>", once = "1d", replay, fingerprint = amount)] // error
 async fn cancellable(key: u64, amount: u64) -> Result<(), LockError> { Ok(()) }
 
@@ -98,8 +101,8 @@ async fn a_socket() -> Option<std::net::TcpStream> { None }
 struct Shop;
 
 impl Shop {
-    #[redis_lock("charge:<key.0>:<user>", once = "1d", replay)]
-    async fn all_named(&self, key: (u64,), user: u64, _: u8) -> Result<(), LockError> { Ok(()) }
+    #[redis_lock("charge:<key.trim()>:<user:04>", once = "1d", replay)]
+    async fn all_named(&self, key: &str, user: u64, _: u8) -> Result<(), LockError> { Ok(()) }
 }
 
 #[redis_lock("charge:<key>", once = "1d", replay, fingerprint = amount, blocking)]

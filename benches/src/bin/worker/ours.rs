@@ -70,7 +70,7 @@ async fn fenced(job: &Job, number: usize) -> Result<Span, LockError> {
 }
 
 /// Every caller is given the stamps of the one body that ran.
-#[redis_lock("<job.key>-<number>", once = "1h", replay)]
+#[redis_lock("<job.key>-<number>", once = "1h", replay, fingerprint = ())]
 async fn replayed(job: &Job, number: usize) -> Result<Span, LockError> {
     Ok(body(job).await)
 }

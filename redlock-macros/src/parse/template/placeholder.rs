@@ -52,6 +52,11 @@ impl Placeholder {
         steps(&self.value).any(|step| matches!(step, Expr::Try(_)))
     }
 
+    /// Whether it has only a field of what it starts with, as `<request.id>` does.
+    pub fn is_part(&self) -> bool {
+        steps(&self.value).any(|step| matches!(step, Expr::Field(_)))
+    }
+
     /// The function call that it starts with.
     pub fn call(&self) -> Option<&Expr> {
         (steps(&self.value).last()).filter(|root| matches!(root, Expr::Call(_)))
