@@ -33,6 +33,8 @@ pub enum Outcome {
     Cancelled,
     Busy,
     AlreadyDone,
+    /// `Mismatch`, from a `once` call of which only some keys are done.
+    PartlyDone,
     /// It was given the value of that call.
     Replayed(CallId),
     Lost(String),

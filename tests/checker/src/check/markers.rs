@@ -62,10 +62,20 @@ pub fn check(calls: &Calls<'_>, facts: &Facts<'_>, report: &mut Report) {
     }
     for call in &calls.all {
         let (at, source) = match call.returned {
-            Some((at, Outcome::AlreadyDone)) => (at, None),
+            Some((at, Outcome::AlreadyDone | Outcome::PartlyDone)) => (at, None),
             Some((at, &Outcome::Replayed(source))) => (at, Some(source)),
             _ => continue,
         };
+        let is_marked = |key: &String| {
+            (calls.before(key, at))
+                .any(|run| may_be_marked(run, Span(call.began, at), calls, facts))
+        };
+        if matches!(call.returned, Some((_, Outcome::AlreadyDone)))
+            && !call.keys.iter().all(is_marked)
+        {
+            report.violate(Rule::FalselyDone, call.to_string());
+            continue;
+        }
         let earlier = call.keys.iter().flat_map(|key| calls.before(key, at));
         let mut runs = earlier.filter(|run| {
             source.is_none_or(|source| source == run.id)

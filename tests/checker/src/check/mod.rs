@@ -56,6 +56,7 @@ pub fn check(history: &[Event]) -> Report {
             Some((_, Outcome::Cancelled)) => "cancelled",
             Some((_, Outcome::Busy)) => "Busy",
             Some((_, Outcome::AlreadyDone)) => "AlreadyDone",
+            Some((_, Outcome::PartlyDone)) => "partly done",
             Some((_, Outcome::Replayed(_))) => "replayed",
             Some((_, Outcome::Lost(_))) => "Lost",
             Some((_, Outcome::Unavailable(_))) => "Unavailable",

@@ -58,11 +58,17 @@ fn judge(
         // The campaign also runs releases that said `Lost` of a body that had not started, and its
         // bodies pass a fence's error on as their own.
         Outcome::Lost(_) if exact && !ran => (true, Rule::Misreported),
-        Outcome::Busy | Outcome::AlreadyDone | Outcome::Replayed(_) if ran => {
+        Outcome::Busy | Outcome::AlreadyDone | Outcome::PartlyDone | Outcome::Replayed(_)
+            if ran =>
+        {
             (true, Rule::Misreported)
         }
         Outcome::Unavailable(_) if exact && ran => (true, Rule::Misreported),
         Outcome::AlreadyDone | Outcome::Replayed(_) => return None,
+        Outcome::PartlyDone => (
+            call.terms.once.is_none() || call.keys.len() < 2,
+            Rule::NeedlessError,
+        ),
         Outcome::Unavailable(_) if call.terms.runs_locally => (true, Rule::NeedlessError),
         Outcome::Unavailable(_) if calls.lenders(call).any(|outer| outer.is_local(at)) => {
             return None;

@@ -16,7 +16,7 @@ pub enum Rule {
     FenceOrder,
     /// A `once` body ran again too soon after a success.
     RanAgain,
-    /// `AlreadyDone`, with no success before it.
+    /// `AlreadyDone`, with no success before it on one of the keys.
     FalselyDone,
     MinHoldCut,
     /// `Ok` from a call whose body did not end inside its lease.

@@ -375,6 +375,28 @@ fn already_done_needs_an_earlier_success() {
 }
 
 #[test]
+fn several_keys_are_done_only_if_each_is() {
+    let refused = |outcome| {
+        let mut events = [began(2, Once, 100), returned(2, 101, outcome)].concat();
+        if let Event::Began { keys, .. } = &mut events[0] {
+            keys.push("other".into());
+        }
+        events
+    };
+    let (before, after) = (held(1, Once, 0, 10), held(1, Once, 200, 210));
+    expect(&[before.clone(), refused(Outcome::PartlyDone)], &[], 0);
+    expect(&[after, refused(Outcome::PartlyDone)], &[FalselyDone], 0);
+    expect(
+        &[before.clone(), refused(Outcome::AlreadyDone)],
+        &[FalselyDone],
+        0,
+    );
+
+    let one_key = [began(2, Once, 100), returned(2, 101, Outcome::PartlyDone)].concat();
+    expect(&[before, one_key], &[NeedlessError], 0);
+}
+
+#[test]
 fn min_hold_keeps_others_out_after_the_body() {
     expect(
         &[held(1, MinHold, 0, 10), held(2, MinHold, 100, 110)],
