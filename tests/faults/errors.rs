@@ -1,7 +1,9 @@
 //! Errors say what happened, and come when they should.
 
+use std::panic::AssertUnwindSafe;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use redlock_runtime::{Client, ErrorKind, redis_lock};
 use redlock_testkit::{DEADLINE, Direction, Logs, Proxy, Server, eventually, within_deadline};
 use tokio::time::{sleep, timeout};
@@ -28,9 +30,14 @@ async fn assert_reported(key: &str, expected: ErrorKind, hint: &str, cause: impl
     assert!(text.contains(key) && text.contains(hint), "{text}");
     assert!(!text.contains(PASSWORD), "{text}");
 
-    job(&client, key).await;
+    let skipped = AssertUnwindSafe(job(&client, key)).catch_unwind().await;
+    assert_eq!(skipped.is_err(), expected == ErrorKind::Config);
+    if let Err(panic) = skipped {
+        let text = panic.downcast::<String>().unwrap();
+        assert!(text.contains(hint) && !text.contains(PASSWORD), "{text}");
+    }
     let logged = logs.errors(key).len();
-    assert_eq!(logged, usize::from(expected != ErrorKind::Busy));
+    assert_eq!(logged, usize::from(expected == ErrorKind::Unavailable));
     assert!(logs.containing(PASSWORD).is_empty());
 }
 
