@@ -86,7 +86,7 @@ async fn waiters_keep_their_order_when_redis_pauses_for_longer_than_an_entry_las
 async fn cancelling_a_crowd_sends_nothing_for_it() {
     let (server, proxy, client) = proxied().await;
     let other = connect(&server.url()).await;
-    let _holder = take(other.lock("k")).await;
+    let holder = take(other.lock("k")).await;
     let calls = arrive(&other, client.lock("k"), CROWD, &Served::default()).await;
     proxy.record();
     calls[FRONT..].iter().for_each(JoinHandle::abort);
@@ -95,18 +95,20 @@ async fn cancelling_a_crowd_sends_nothing_for_it() {
     let tokens: std::collections::BTreeSet<_> =
         tokens.filter(|word| word.starts_with("rl1:")).collect();
     assert!(tokens.len() <= FRONT, "{}", tokens.len());
+    wind_up(&client, holder).await;
 }
 
 #[tokio::test]
 async fn a_call_in_the_crowd_keeps_to_its_own_wait() {
     let (_server, client) = direct().await;
-    let _holder = take(client.lock("k")).await;
+    let holder = take(client.lock("k")).await;
     let _calls = arrive(&client, client.lock("k"), FRONT + 1, &Served::default()).await;
     let late = client.lock("k").wait(ms(50)).acquire();
     assert_eq!(
         kind(within_deadline("it gives up", late).await),
         ErrorKind::Busy
     );
+    wind_up(&client, holder).await;
 }
 
 #[tokio::test]
@@ -128,6 +130,8 @@ async fn a_crowd_hears_of_an_outage_whatever_the_front_would_bear() {
     drop(holder);
     outcomes(crowd).await.into_iter().for_each(Result::unwrap);
     assert!(front.iter().all(|call| !call.is_finished()));
+    server.restart_empty();
+    wind_up(&client, front).await;
 }
 
 #[tokio::test]
@@ -145,6 +149,7 @@ async fn a_front_that_is_not_polled_does_not_hold_up_the_crowd() {
         drop(holder);
         drop(entered(first).await);
         entered(waiter).await.release().await.unwrap();
+        wind_up(&client, parked).await;
     }
 }
 
@@ -156,8 +161,9 @@ async fn readers_past_what_one_script_admits_all_enter() {
     let readers: Vec<Waiter> = readers.collect();
     await_waiters(&client, CROWD).await;
     holder.release().await.unwrap();
-    let _guards = join_all(readers.into_iter().map(entered)).await;
+    let guards = join_all(readers.into_iter().map(entered)).await;
     assert_eq!(client.status("k").await.unwrap().holders.len(), CROWD);
+    wind_up(&client, guards).await;
 }
 
 #[tokio::test]
@@ -225,4 +231,5 @@ async fn a_reader_that_cannot_wait_gets_in_while_many_are_being_admitted() {
     await_waiters(&client, readers.len()).await;
     let (_, late) = tokio::join!(biased; holder.release(), reader.try_acquire());
     assert!(late.unwrap().is_some());
+    wind_up(&client, readers).await;
 }

@@ -31,6 +31,7 @@ async fn they_are_renewed_many_to_a_request() {
     assert!(guards.iter().all(|guard| !guard.is_lost()));
     let renewals = server.calls("pexpire") as usize;
     assert!(renewals >= MANY && scripts(&proxy) * 10 < renewals);
+    wind_up(&client, guards).await;
 }
 
 #[tokio::test]
@@ -42,6 +43,7 @@ async fn one_that_has_gone_is_lost_alone_and_its_successor_is_not_extended() {
     within_deadline("the loss is seen", guards[7].lost()).await;
     assert!(server.pttl("redlock:7") < 3000 && server.pttl("redlock:8") > 500_000);
     assert_eq!(guards.iter().filter(|guard| guard.is_lost()).count(), 1);
+    wind_up(&client, guards).await;
 }
 
 #[tokio::test]

@@ -6,7 +6,7 @@ use redlock_runtime::{Client, ClientBuilder, Guard, Lock, LockError};
 use redlock_testkit::locks::await_queue;
 pub use redlock_testkit::locks::{LONG, joined, kind_of as kind, take};
 pub use redlock_testkit::runtime;
-use redlock_testkit::{Direction, Process, Proxy, Server, eventually, role};
+use redlock_testkit::{DEADLINE, Direction, Process, Proxy, Server, eventually, role};
 use tokio::task::JoinHandle;
 
 /// A lease to wait out, that a loaded machine still renews in time.
@@ -67,6 +67,15 @@ pub async fn entered(waiter: Waiter) -> Guard {
 #[track_caller]
 pub fn await_empty(server: &Server) {
     eventually("no key is left", || server.keys("*").is_empty());
+}
+
+/// Ends a test that has many calls or guards, which are in `held`, while its server is still up.
+///
+/// Their releases would otherwise be repeated for as long as [`LONG`], on the keeper's thread. All
+/// tests in the process share that thread, and on a busy machine their renewals would come too late.
+pub async fn wind_up(client: &Client, held: impl Sized) {
+    drop(held);
+    assert!(client.shutdown(DEADLINE).await);
 }
 
 pub fn channels(server: &Server) -> Vec<String> {
