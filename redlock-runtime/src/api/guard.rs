@@ -32,8 +32,8 @@ impl Guard {
         self.0.lease()
     }
 
-    /// Does not compile. Without this, `guard.clone()` would quietly clone the lease.
-    #[doc(hidden)]
+    /// A call of this does not compile. Without it, `guard.clone()` would quietly clone the lease,
+    /// which does not keep the lock. Call [`lease`](Self::lease), or put the guard in an `Arc`.
     #[expect(
         clippy::should_implement_trait,
         reason = "it stands in the way of the lease's `clone`"
