@@ -321,3 +321,29 @@ async fn a_simulated_outage_runs_the_body_locally() {
             .unwrap()
     );
 }
+
+#[tokio::test]
+async fn a_call_waits_for_a_body_whose_key_a_restart_took() {
+    let (server, _proxy, client) = proxied().await;
+    for next in [client.lock(KEY), open(&client)] {
+        let holder = open(&client).ttl(LONG).acquire().await.unwrap();
+        server.restart_empty();
+        assert!(next.clone().try_acquire().await.unwrap().is_none());
+
+        let waiting = tokio::spawn(next.run(async |_| ()));
+        eventually_async("the holder finds out", async || holder.is_local()).await;
+        assert!(!waiting.is_finished());
+        holder.release().await.unwrap();
+        let entered = within_deadline("its turn comes", waiting).await;
+        entered.unwrap().unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_call_does_not_wait_for_a_body_whose_key_was_deleted() {
+    let (server, _proxy, client) = proxied().await;
+    let holder = open(&client).ttl(LONG).acquire().await.unwrap();
+    server.run("DEL redlock:k");
+    let next = within_deadline("it enters", client.lock(KEY).acquire()).await;
+    assert!(next.is_ok() && holder.is_lost());
+}

@@ -80,8 +80,9 @@ impl Engine {
                 Box::pin(owner.lease().draw_first_fence()).await?;
             }
             self.check_open(call)?;
-            if self.holders.enter(owner.lease()).is_err() {
-                // An outage has just ended, and a body that began without Redis is still running.
+            if let Err(name) = self.holders.enter(owner.lease()) {
+                // A body of this client runs without the key. A renewal tells it whether it may go on.
+                self.holders.of(&name).iter().for_each(Lease::renew_now);
                 // It may need the other keys, so they are not held while it is waited for.
                 let lease = owner.lease().clone();
                 drop(owner);

@@ -31,16 +31,18 @@ impl Table {
             .filter(|lease| lease.owns(name))
     }
 
-    /// Between leases that Redis vouches for, Redis has decided. Only a local one can be in the way.
+    /// Between leases that end with their keys, Redis has decided. One that would go on without
+    /// Redis may have lost its key in a restart, and not know that yet, so it takes turns here too.
     fn check(&self, lease: &Lease) -> Result<(), String> {
-        let is_local = lease.may_be_local();
-        if !is_local && self.running_locally == 0 {
+        let runs_locally = lease.options().runs_locally;
+        if !runs_locally && self.running_locally == 0 {
             return Ok(());
         }
         let is_blocked = |name: &&String| {
-            let mut holders = self.of(name);
+            let counts = |holder: &&Lease| lease.was_local() || holder.may_go_on();
+            let mut holders = self.of(name).filter(counts);
             let (mode, count) = (lease.options().mode, holders.clone().count());
-            (is_local || holders.clone().any(Lease::may_be_local))
+            (runs_locally || holders.clone().any(|holder| holder.options().runs_locally))
                 && holders.any(|holder| !mode.joins(holder.options().mode, count))
         };
         lease

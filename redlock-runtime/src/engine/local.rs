@@ -57,7 +57,7 @@ impl Engine {
             };
             if self.now() >= deadline {
                 let cause =
-                    "another call of this client has it, without Redis; try later, or raise `wait`";
+                    "another call of this client still runs under it; try later, or raise `wait`";
                 return Err(LockError::new(ErrorKind::Busy, cause).for_key(&in_line.key));
             }
             in_line.rest(&*self.host, deadline - self.now()).await;

@@ -213,11 +213,9 @@ impl Lease {
         self.0.local.load(SeqCst)
     }
 
-    /// Errs towards yes, and takes no lock.
-    pub(super) fn may_be_local(&self) -> bool {
-        // One that has ended, as at its `max_hold`, can no longer become so.
-        let is_lapsing = || (Moment(1)..=self.engine().now()).contains(&self.until());
-        self.options().runs_locally && (is_lapsing() || self.was_local())
+    /// Whether it is local, or not known to have ended. This errs towards yes, and takes no lock.
+    pub(super) fn may_go_on(&self) -> bool {
+        self.until() != Moment(0) || self.was_local()
     }
 
     /// Has `waker` woken when it ends, unless that takes all of [`lost`](Self::lost).
@@ -318,6 +316,9 @@ impl Lease {
         drop(state);
         if has_news {
             self.announce();
+        }
+        if is_lost {
+            (self.own_keys()).for_each(|name| engine.local_lines.wake(name, None));
         }
         (outcome, loss)
     }
