@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use futures_util::FutureExt;
 use redlock_runtime::{Client, ErrorKind};
 use redlock_testkit::{Cluster, Logs, Proxy, Quorum, Server, eventually, within_deadline};
@@ -148,4 +150,18 @@ async fn an_outage_shorter_than_the_timeout_fails_nothing() {
         .unwrap_err();
     proxy.restore();
     call.await.unwrap();
+}
+
+#[tokio::test]
+async fn a_ttl_that_is_too_short_for_the_link_fails_only_its_own_call() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let builder = Client::builder(&proxy.url()).timeout(TIMEOUT);
+    let client = builder.fail_fast(true).connect().await.unwrap();
+    proxy.set_latency(Duration::from_millis(30));
+    let hasty = client.lock(KEY).ttl(Duration::from_millis(20)).acquire();
+    let error = hasty.await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unavailable);
+    assert!(error.to_string().contains("so short a `ttl`"), "{error}");
+    client.lock("other").run(async |_| ()).await.unwrap();
 }

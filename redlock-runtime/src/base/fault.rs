@@ -11,6 +11,8 @@ pub(crate) enum FaultKind {
     Migrating,
     /// No reply came.
     MayHaveRun,
+    /// It ran, and the reply came when the lease that it gave was nearly over.
+    TooLate,
     /// Trying again cannot help.
     Config,
     /// As `Config`, where the user or password is wrong or missing.

@@ -28,7 +28,7 @@ pub(super) struct Retry<'a> {
     /// How much outage is borne.
     allowance: Duration,
     spent: Duration,
-    /// The part of that which passed before the server last answered, during a migration.
+    /// The part of that which passed before the server last answered.
     held_up: Duration,
     backoff: Backoff,
     last_fault: Option<Fault>,
@@ -185,8 +185,8 @@ impl<'a> Retry<'a> {
     }
 
     fn report(&mut self, key: &str, fault: &Fault) -> Result<(), Fault> {
-        // A slot that migrates holds up this request, but its server is well.
-        if fault.kind == FaultKind::Migrating {
+        // These hold up this request, but its server answers others.
+        if fault.kind == FaultKind::Migrating || fault.kind == FaultKind::TooLate {
             self.held_up = self.spent;
         } else if self.fails_fast {
             let lasted = match self.needs_holders {

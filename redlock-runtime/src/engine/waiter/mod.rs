@@ -278,7 +278,7 @@ impl<'a> Waiter<'a> {
         }
         if until - engine.now() < options.least_lease() {
             let cause = "its answers come too late for so short a `ttl` or `max_hold`";
-            return Err(Fault::may_have_run(cause));
+            return Err(Fault::new(FaultKind::TooLate, cause));
         }
         Ok(Step::Enter(until))
     }
