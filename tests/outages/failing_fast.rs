@@ -165,3 +165,19 @@ async fn a_ttl_that_is_too_short_for_the_link_fails_only_its_own_call() {
     assert!(error.to_string().contains("so short a `ttl`"), "{error}");
     client.lock("other").run(async |_| ()).await.unwrap();
 }
+
+#[tokio::test]
+async fn the_error_follows_the_cause_as_that_changes() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let builder = Client::builder(&proxy.url()).timeout(TIMEOUT);
+    let client = builder.fail_fast(true).connect().await.unwrap();
+    proxy.disconnect();
+    find_outage(&client, KEY).await;
+    server.run("CONFIG SET maxmemory 1");
+    proxy.restore();
+    eventually("the error names the full server", || {
+        let refused = client.lock(KEY).acquire().now_or_never().unwrap();
+        refused.unwrap_err().to_string().contains("OOM")
+    });
+}

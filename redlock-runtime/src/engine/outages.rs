@@ -77,6 +77,13 @@ impl Engine {
         let probe = probe(Arc::downgrade(self), server, key.to_owned());
         self.host.spawn_on_keeper(Box::pin(probe));
     }
+
+    /// Calls send nothing during a known outage, so only the probe sees its cause change.
+    fn update_cause(&self, server: &str, fault: &Fault) {
+        if let Some(outage) = lock(&self.outages).get_mut(server) {
+            outage.fault = Fault::not_run(fault.to_string());
+        }
+    }
 }
 
 /// Ends when the server answers, even with a refusal that callers must hear, or the client is gone.
@@ -88,8 +95,10 @@ async fn probe(client: Weak<Engine>, server: String, key: String) {
         pings.push(async move { host.timeout(timeout, backend.ping(key, PROBE_EVERY)).await });
         let answered = async {
             while let Some(reply) = pings.next().await {
-                if reply.is_some_and(|reply| reply.err().is_none_or(|fault| fault.is_config())) {
-                    return;
+                match reply {
+                    Some(Err(fault)) if !fault.is_config() => engine.update_cause(&server, &fault),
+                    Some(_) => return,
+                    None => engine.update_cause(&server, &Fault::silence()),
                 }
             }
             std::future::pending().await
