@@ -461,3 +461,28 @@ async fn the_plain_format_and_a_set_nx_neighbour_exclude_each_other() {
     waiter.enters().await.release().await.unwrap();
     assert_eq!(servers[1].get("k").as_deref(), Some("neighbour"));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_stale_marker_on_one_server_does_not_outvote_the_run_that_counted() {
+    async fn charge(client: &Client, receipt: u8) -> Result<u8, ErrorKind> {
+        let lock = client.lock("k").once(Duration::from_secs(600));
+        let call = lock
+            .wait(Duration::ZERO)
+            .replay(async |_| Ok::<_, ()>(receipt));
+        call.await.map(Result::unwrap).map_err(|error| error.kind())
+    }
+    for stale in 0..3 {
+        let quorum = Quorum::start(3);
+        let alone = connect(&quorum.servers()[stale].url()).await;
+        assert_eq!(charge(&alone, 1).await, Ok(1));
+
+        let (client, retrying) = (connect(&quorum.url()).await, connect(&quorum.url()).await);
+        let lock = client.lock("k").once(Duration::from_secs(600));
+        let counted = lock.replay(async |_| {
+            assert_eq!(charge(&retrying, 3).await, Err(ErrorKind::Busy));
+            Ok::<u8, ()>(2)
+        });
+        assert_eq!(counted.await.unwrap(), Ok(2));
+        assert_eq!(charge(&retrying, 4).await, Ok(2));
+    }
+}

@@ -76,6 +76,33 @@ fn strongest_refusal(replies: &Replies<Answer>) -> Option<(&Refusal, usize)> {
     counted.max_by_key(|(refusal, votes)| (*votes, &refusal.holder.id))
 }
 
+fn markers(replies: &Replies<Answer>) -> impl Iterator<Item = &String> {
+    answers(replies).filter_map(|answer| match answer {
+        Answer::Done(token) => Some(token),
+        _ => None,
+    })
+}
+
+/// The marker that most members have, unless another run may have a majority.
+///
+/// One member's marker is enough otherwise, since the others may have failed at the release. But a
+/// run that had lost its lease may have left it there, and then its value was never returned.
+fn undisputed_marker(replies: &Replies<Answer>) -> Option<&String> {
+    let votes = |token: &String| markers(replies).filter(|other| *other == token).count();
+    let strongest = markers(replies).max_by_key(|token| (votes(token), *token))?;
+    let others = markers(replies).filter(|token| *token != strongest);
+    let holder = strongest_refusal(replies).map(|(_, votes)| votes);
+    let unheard = replies.len() - answers(replies).count();
+    let may_have_majority = |votes: usize| votes + unheard >= majority(replies.len());
+    // A run that no answer shows may still have all the members that were not heard.
+    (!others
+        .map(votes)
+        .chain(holder)
+        .chain([0])
+        .any(may_have_majority))
+    .then_some(strongest)
+}
+
 /// Whether the members that are yet to answer an attempt can change nothing. A veto does not
 /// settle it: they may show whether the one in the way is a holder, or a rival that failed too.
 pub(super) fn is_settled(replies: &Replies<Answer>) -> bool {
@@ -87,13 +114,12 @@ pub(super) fn answer(replies: &Replies<Answer>) -> Result<Answer, Fault> {
     if replies.verdict(is_acquired) == Some(true) {
         return Ok(Answer::Acquired);
     }
-    for answer in answers(replies) {
-        if let Answer::Done(token) = answer {
-            return Ok(Answer::Done(token.clone()));
-        }
+    if let Some(token) = undisputed_marker(replies) {
+        return Ok(Answer::Done(token.clone()));
     }
     replies.heard_majority()?;
     Ok(match strongest_refusal(replies) {
+        None if markers(replies).next().is_some() => return Err(replies.shortfall()),
         None => Answer::Unsure,
         Some((refusal, votes)) if votes >= majority(replies.len()) => {
             Answer::Refused(refusal.clone())
@@ -130,11 +156,13 @@ mod tests {
     use crate::protocol::Position;
 
     /// One character per member: `+` acquired, `.` silent, `!` failed, or a rival's name.
+    /// A digit is a marker.
     fn replies(members: &str) -> Replies<Answer> {
         let reply = |member| match member {
             '+' => Some(Ok(Answer::Acquired)),
             '.' => None,
             '!' => Some(Err(Fault::silence())),
+            '0'..='9' => Some(Ok(Answer::Done(member.into()))),
             rival => Some(Ok(Answer::Refused(Refusal {
                 holder: token::holder(rival.into()),
                 time_left: None,
@@ -143,6 +171,30 @@ mod tests {
             }))),
         };
         members.chars().map(reply).collect()
+    }
+
+    #[test]
+    fn a_marker_counts_unless_another_run_may_have_a_majority() {
+        for (members, said) in [
+            ("1..", "nothing"),
+            ("1+!", "1"),
+            ("1+a", "1"),
+            ("122", "2"),
+            ("221", "2"),
+            ("1aa", "refused"),
+            ("1a!", "split"),
+            ("12!", "nothing"),
+            ("112!!", "nothing"),
+            ("1112!", "1"),
+        ] {
+            let found = match answer(&replies(members)) {
+                Ok(Answer::Done(token)) => token,
+                Ok(Answer::Refused(_)) => "refused".into(),
+                Ok(Answer::Split(_)) => "split".into(),
+                _ => "nothing".into(),
+            };
+            assert_eq!(found, said, "{members}");
+        }
     }
 
     #[test]
