@@ -21,6 +21,7 @@ mod cases {
     mod max_hold;
     mod min_hold;
     mod nested_deadlocks;
+    mod nested_finishing;
     mod nested_outliving;
     mod nesting;
     mod once;

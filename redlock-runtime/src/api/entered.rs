@@ -290,7 +290,7 @@ impl Entered {
                 .lease
                 .check()
                 .map_err(|error| not_started(&frame.lease, error))?;
-        } else if frame.cancels {
+        } else if frame.cancels_now() {
             frame.lease.check()?;
         }
         let open = stops_at.map_or(Ok(()), |phase| frame.lease.engine().check_before(phase));

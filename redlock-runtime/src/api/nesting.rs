@@ -33,6 +33,8 @@ pub(super) struct Frame {
     pub(super) lease: Lease,
     /// Its body is dropped if the lease is lost.
     pub(super) cancels: bool,
+    /// It is not dropped only because it is part of the work of a body that finishes.
+    is_helper: bool,
     /// Its body is part of a `once` run, which a skipped call would leave undone but marked.
     refuses_skips: bool,
     /// A call in its body has failed, and had no way to say so.
@@ -97,6 +99,8 @@ impl Frame {
     ) -> Arc<Self> {
         let is_in_once =
             choices.once.is_some() || around.as_ref().is_some_and(|it| it.refuses_skips);
+        let is_helper = choices.on_lost.is_none()
+            && around.as_ref().is_some_and(|it| it.lends_to_finish(&lease));
         let (outer, caller) = match choices.style {
             Style::Body | Style::Leader | Style::Blocking => (around, None),
             Style::Detached => (None, around),
@@ -104,7 +108,8 @@ impl Frame {
         };
         Arc::new(Self {
             lease,
-            cancels: choices.cancels_on_loss(),
+            cancels: choices.cancels_on_loss() && !is_helper,
+            is_helper: is_helper && choices.cancels_on_loss(),
             refuses_skips: is_in_once && !choices.allows_skip,
             lacks_work: AtomicBool::new(false),
             outer,
@@ -112,6 +117,20 @@ impl Frame {
             own_turns: turns.map(Arc::downgrade),
             turns: Mutex::default(),
         })
+    }
+
+    /// As `cancels`, for a body that is about to be polled. A helper may have outlived the body that
+    /// it helped, and is then a plain call again.
+    pub(super) fn cancels_now(&self) -> bool {
+        let is_helping = || current().is_some_and(|caller| caller.lends_to_finish(&self.lease));
+        self.cancels || self.is_helper && !is_helping()
+    }
+
+    /// Whether `lease` re-enters a key of a body that finishes after a loss, and so is part of its work.
+    fn lends_to_finish(&self, lease: &Lease) -> bool {
+        let lender = |key| self.enclosed(lease.engine(), key);
+        let mut lenders = lease.keys().iter().filter_map(|key| lender(key.as_str()));
+        !lease.options().leads && lenders.any(|lender| !lender.frame.cancels)
     }
 
     pub(super) fn enter(self: &Arc<Self>) -> InFrame {

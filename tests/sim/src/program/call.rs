@@ -70,7 +70,8 @@ macro_rules! with_terms {
         }
         if terms.finishes {
             lock = lock.on_lost(OnLost::Finish);
-        } else if terms.replays {
+        } else if terms.label != "leader" {
+            // The checker goes by the terms, so no call may take its policy from a default.
             lock = lock.on_lost(OnLost::Cancel);
         }
         if terms.runs_locally {
