@@ -7,7 +7,7 @@
 //!     let outcome = match call.enter().await {
 //!         Ok(entered) => {
 //!             let outcome = {
-//!                 let body = pin!(async move { let id = id; BODY });
+//!                 let body = pin!(Some(async move { let id = id; BODY }));
 //!                 entered.watch(body).await
 //!             };
 //!             entered.finish(outcome, never_done).await
@@ -194,7 +194,7 @@ fn hold(locked: &Locked, body: &TokenStream) -> TokenStream {
     };
     quote_spanned! {span=>
         let __outcome = {
-            let __body = ::core::pin::pin!(#body);
+            let __body = ::core::pin::pin!(::core::option::Option::Some(#body));
             __entered.watch(__body).await
         };
         __entered.#release.await

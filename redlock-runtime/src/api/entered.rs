@@ -104,16 +104,20 @@ impl Entered {
     }
 
     /// Polls `body` while the lease lasts. It is borrowed, since a future passed by value would
-    /// double in size with each level of nesting.
+    /// double in size with each level of nesting. It is in an `Option` so that it can be dropped here.
     pub fn watch<'a, F: Future>(
         &'a self,
-        mut body: Pin<&'a mut F>,
+        body: Pin<&'a mut Option<F>>,
     ) -> impl Future<Output = Result<F::Output, LockError>> {
         let mut interruption: Option<BoxFuture<'a, ()>> = None;
+        let mut body = Watched {
+            entered: self,
+            body,
+        };
         poll_fn(move |cx| {
             let mut polled = Poll::Pending;
             self.step(cx, &mut interruption, &mut |cx| {
-                polled = body.as_mut().poll(cx);
+                polled = body.poll(cx);
                 polled.is_pending()
             })?;
             polled.map(Ok)
@@ -169,7 +173,7 @@ impl Entered {
     {
         let caller = Awaiting(self.0.frame.clone());
         // A tuple drops in order, so the body goes before the lock even if the task never starts.
-        let parts = (Box::pin(body), self);
+        let parts = (Box::pin(Some(body)), self);
         let task = async move {
             let (body, entered) = { parts };
             let outcome = {
@@ -193,7 +197,7 @@ impl Entered {
         completion: impl FnOnce(&T) -> C,
     ) -> Result<T, LockError> {
         let lease = self.lease();
-        let outcome = self.watch(pin!(async move { body(lease).await })).await;
+        let outcome = (self.watch(pin!(Some(async move { body(lease).await })))).await;
         self.finish(outcome, completion).await
     }
 
@@ -306,6 +310,31 @@ impl Entered {
     fn scope(&self) -> (InFrame, span::Entered<'_>) {
         let span = self.0.record.enter_hold_span();
         (self.0.frame.enter(), span)
+    }
+}
+
+/// An async body. If it is cancelled, its destructors run in its frame, as they do at a return.
+struct Watched<'a, F> {
+    entered: &'a Entered,
+    body: Pin<&'a mut Option<F>>,
+}
+
+impl<F: Future> Watched<'_, F> {
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let body = self.body.as_mut().as_pin_mut();
+        let polled = body.expect("a body that has ended is not polled").poll(cx);
+        if polled.is_ready() {
+            self.body.set(None);
+        }
+        polled
+    }
+}
+
+impl<F> Drop for Watched<'_, F> {
+    fn drop(&mut self) {
+        if self.body.is_some() {
+            self.entered.within(|| self.body.set(None));
+        }
     }
 }
 

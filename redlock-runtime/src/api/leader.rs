@@ -44,7 +44,7 @@ impl Lock {
         loop {
             let term = candidate.stand().await?;
             let lease = term.lease();
-            let outcome = term.watch(pin!(async { body(lease).await })).await;
+            let outcome = term.watch(pin!(Some(async { body(lease).await }))).await;
             if let Some(outcome) = Candidate::resign(term, outcome).await {
                 return outcome;
             }

@@ -40,11 +40,15 @@ impl Optional<Entered> {
 
     pub fn watch<'a, F: Future>(
         &'a self,
-        body: Pin<&'a mut F>,
+        body: Pin<&'a mut Option<F>>,
     ) -> impl Future<Output = Result<F::Output, LockError>> {
         match &self.0 {
             Some(entered) => Either::Left(entered.watch(body)),
-            None => Either::Right(body.map(Ok)),
+            None => Either::Right(
+                body.as_pin_mut()
+                    .expect("the expansion gives a body")
+                    .map(Ok),
+            ),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Calls from threads that wait.
 
+use std::cell::Cell;
 use std::thread::sleep;
 use std::time::Duration;
 
@@ -19,6 +20,10 @@ conform! { on any: Kind::ALL =>
     a_nested_call_reenters,
     a_call_on_the_only_thread_of_a_runtime_does_not_deadlock,
     a_shutdown_turns_a_waiting_thread_away,
+}
+
+conform! { on any: Kind::ALL =>
+    a_destructor_of_a_cancelled_body_reenters,
 }
 
 /// Starts `work` at once, on a thread that knows of no runtime.
@@ -129,4 +134,27 @@ async fn a_shutdown_turns_a_waiting_thread_away(rig: &Rig) {
     rig.until_waiting(1).await;
     rig.client.shutdown(Duration::ZERO).await;
     assert_eq!(kind_of(waiter.await.unwrap()), ErrorKind::ShuttingDown);
+}
+
+async fn a_destructor_of_a_cancelled_body_reenters(rig: &Rig) {
+    struct CleanUp<'a>(&'a Rig, &'a Cell<Option<Result<u8, ErrorKind>>>);
+    impl Drop for CleanUp<'_> {
+        fn drop(&mut self) {
+            let lock = self.0.lock().wait(Duration::ZERO);
+            let outcome = lock.blocking_run(|_| 7);
+            self.1.set(Some(outcome.map_err(|error| error.kind())));
+        }
+    }
+    let (outcome, (started, start)) = (Cell::new(None), oneshot::channel());
+    let call = rig.lock().run(async |_| {
+        let _clean_up = CleanUp(rig, &outcome);
+        started.send(()).unwrap();
+        std::future::pending::<()>().await;
+    });
+    tokio::select! {
+        ended = call => panic!("{ended:?}"),
+        _ = start => {}
+    }
+    assert_eq!(outcome.get(), Some(Ok(7)));
+    rig.until_free().await;
 }

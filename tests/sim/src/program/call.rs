@@ -160,7 +160,7 @@ async fn fenced(
         });
     }
     let outcome = {
-        let body = pin!(body(caller, call, plan, entered.lease(), abandoned));
+        let body = pin!(Some(body(caller, call, plan, entered.lease(), abandoned)));
         entered.watch(body).await
     };
     entered.finish(outcome, |_| false).await
