@@ -3,19 +3,22 @@
 use std::future::{pending, poll_fn};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Poll};
 
 use futures_util::future::{BoxFuture, select};
 use tracing::span;
 
 use super::detach::detach;
-use super::nesting::{Frame, InFrame, Turn};
+use super::finishing::Shield;
+use super::nesting::{Frame, InFrame, Turn, has_lost_caller};
 use super::options::{Choices, OnShutdown, Style};
 use super::request::Request;
 use super::stored;
 use super::telemetry::Record;
 use crate::engine::{Lease, Owner, Phase};
 use crate::error::{ErrorKind, LockError};
+use crate::host::yield_now;
 
 /// A held lock. Dropping it releases.
 pub struct Entered(Box<Inside>);
@@ -113,6 +116,7 @@ impl Entered {
         let mut body = Watched {
             entered: self,
             body,
+            _shields: self.0.frame.shield_outer(),
         };
         poll_fn(move |cx| {
             let mut polled = Poll::Pending;
@@ -225,6 +229,11 @@ impl Entered {
             };
             let failure = stopped.or(outcome.as_ref().err().map(LockError::kind));
             self.0.record.finished(failure, was_local);
+            let is_finishing = !self.0.frame.cancels;
+            drop(self);
+            if is_finishing && has_lost_caller() {
+                yield_now().await;
+            }
             outcome
         })
     }
@@ -256,11 +265,17 @@ impl Entered {
         let has_started = interruption.is_some();
         self.borrow_lease().polled();
         self.check(has_started)?;
+        if !has_started && !self.0.frame.cancels && has_lost_caller() {
+            let lease = self.borrow_lease();
+            let error = LockError::new(ErrorKind::Lost, "the body around it has lost its lease");
+            return Err(not_started(lease, error.for_key(lease.key())));
+        }
         let is_pending = self.within(|| poll(cx));
         if !has_started {
             self.apply_simulated_loss();
         }
         if is_pending {
+            self.0.frame.shields.wake_when_down(cx.waker());
             if self.0.stops_at.is_none() && self.borrow_lease().wakes(cx.waker()) {
                 interruption.get_or_insert_with(|| Box::pin(pending()));
                 return self.check(true);
@@ -268,8 +283,8 @@ impl Entered {
             let interruption = interruption.get_or_insert_with(|| Box::pin(self.interruption()));
             if interruption.as_mut().poll(cx).is_ready() {
                 *interruption = Box::pin(pending());
-                self.check(true)?;
             }
+            self.check(true)?;
         }
         Ok(())
     }
@@ -294,7 +309,7 @@ impl Entered {
                 .lease
                 .check()
                 .map_err(|error| not_started(&frame.lease, error))?;
-        } else if frame.cancels_now() {
+        } else if !frame.shields.are_up() && frame.cancels_now() {
             frame.lease.check()?;
         }
         let open = stops_at.map_or(Ok(()), |phase| frame.lease.engine().check_before(phase));
@@ -317,6 +332,7 @@ impl Entered {
 struct Watched<'a, F> {
     entered: &'a Entered,
     body: Pin<&'a mut Option<F>>,
+    _shields: Vec<Shield<'a>>,
 }
 
 impl<F: Future> Watched<'_, F> {
@@ -335,6 +351,7 @@ impl<F> Drop for Watched<'_, F> {
         if self.body.is_some() {
             self.entered.within(|| self.body.set(None));
         }
+        self.entered.0.frame.has_left.store(true, SeqCst);
     }
 }
 

@@ -34,6 +34,7 @@ pub(crate) mod options;
 pub(crate) mod request;
 
 // Leaves.
+mod finishing;
 mod key;
 mod scope;
 pub(crate) mod stored;

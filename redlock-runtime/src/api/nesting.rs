@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 
+use super::finishing::{Shield, Shields};
 use super::options::{Choices, OnLost, Style};
 use crate::base::lock;
 use crate::engine::{Call, Engine, Lease, Options, Owner};
@@ -35,6 +36,9 @@ pub(super) struct Frame {
     pub(super) cancels: bool,
     /// It is not dropped only because it is part of the work of a body that finishes.
     is_helper: bool,
+    pub(super) shields: Shields,
+    /// Its async body has returned or been dropped.
+    pub(super) has_left: AtomicBool,
     /// Its body is part of a `once` run, which a skipped call would leave undone but marked.
     refuses_skips: bool,
     /// A call in its body has failed, and had no way to say so.
@@ -69,6 +73,14 @@ pub(super) struct Enclosed<'a> {
 
 pub(super) fn current() -> Option<Arc<Frame>> {
     FRAME.try_with(|frame| frame.borrow().clone()).ok()?
+}
+
+/// Whether the current call is polled by a body that has lost its lease, and does not finish.
+pub(super) fn has_lost_caller() -> bool {
+    let callers = successors(current(), |frame| frame.outer.clone());
+    // A call can outlive the body that made it, whose lease has then ended too.
+    let mut droppable = callers.take_while(|frame| frame.cancels && !frame.has_left.load(SeqCst));
+    droppable.any(|frame| frame.lease.is_lost())
 }
 
 /// Keeps the `once` runs round the current call from being marked as done without its work.
@@ -110,6 +122,8 @@ impl Frame {
             lease,
             cancels: choices.cancels_on_loss() && !is_helper,
             is_helper: is_helper && choices.cancels_on_loss(),
+            shields: Shields::default(),
+            has_left: AtomicBool::new(false),
             refuses_skips: is_in_once && !choices.allows_skip,
             lacks_work: AtomicBool::new(false),
             outer,
@@ -135,6 +149,13 @@ impl Frame {
 
     pub(super) fn enter(self: &Arc<Self>) -> InFrame {
         InFrame(replace_current(Some(self.clone())))
+    }
+
+    /// Keeps the bodies around this one from being dropped under it, if it finishes after a loss.
+    pub(super) fn shield_outer(&self) -> Vec<Shield<'_>> {
+        let outer = self.outer.as_deref().filter(|_| !self.cancels);
+        let enclosing = successors(outer, |frame| frame.outer.as_deref());
+        enclosing.map(|frame| frame.shields.raise()).collect()
     }
 
     pub(super) fn lacks_work(&self) -> bool {

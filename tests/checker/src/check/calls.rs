@@ -152,8 +152,23 @@ impl<'a> Calls<'a> {
             .filter(|outer| call.keys.iter().any(|key| outer.has(key)))
     }
 
+    /// Whether a body around `call`, which does not finish, was still running after its lease.
+    pub fn has_lost_caller(&self, call: &Call<'_>, moment: Micros) -> bool {
+        let bodies = (self.enclosing(call)).filter_map(|outer| Some((outer.terms, outer.body?)));
+        let running = bodies.filter(|(_, body)| moment <= body.span.1);
+        (running.take_while(|(terms, _)| !terms.finishes)).any(|(_, body)| body.vouched < moment)
+    }
+
     pub fn may_reenter(&self, call: &Call<'_>, key: &str) -> bool {
         self.enclosing(call).any(|outer| outer.has(key))
+    }
+
+    /// Whether a body that finishes after a loss is running inside `outer` at `moment`.
+    pub fn encloses_finishing(&self, outer: &Call<'_>, moment: Micros) -> bool {
+        let runs = |body: Body| (body.span.0..=body.span.1).contains(&moment);
+        (self.all.iter()).any(|call| {
+            call.terms.finishes && call.body.is_some_and(runs) && self.is_inside(call, outer)
+        })
     }
 
     pub fn only_reenters(&self, call: &Call<'_>) -> bool {

@@ -14,7 +14,7 @@ const GRANT: Micros = 2000 * MS;
 pub enum Excuse {
     /// It got no turn in which to be dropped.
     Paused,
-    /// It asked to finish after a loss, and had been told of one.
+    /// It, or a body that ran inside it, asked to finish after a loss, and it had been told of one.
     Finishing,
     /// It asked to run without Redis, and had been told that it does.
     Local,
@@ -101,7 +101,7 @@ impl Facts<'_> {
         let gone =
             may_lack(call) || lenders().any(|outer| has_left(outer, moment) || may_lack(outer));
         if gone && body.vouched < moment && self.explains_loss(calls, call, moment) {
-            if call.terms.finishes {
+            if call.terms.finishes || calls.encloses_finishing(call, moment) {
                 return Some(Excuse::Finishing);
             }
             // It got no time in which to be dropped, from the end of its lease to its exit.

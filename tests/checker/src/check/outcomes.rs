@@ -73,6 +73,9 @@ fn judge(
         Outcome::Unavailable(_) if calls.lenders(call).any(|outer| outer.is_local(at)) => {
             return None;
         }
+        Outcome::Unavailable(_) if call.terms.finishes && calls.has_lost_caller(call, at) => {
+            return None;
+        }
         Outcome::Lost(_) => (!facts.explains_loss(calls, call, at), Rule::NeedlessLoss),
         Outcome::Unavailable(_) => {
             let span = Span(call.began, at);

@@ -466,3 +466,37 @@ fn waiters_and_keys_must_not_be_left_behind() {
         0,
     );
 }
+
+fn inside(parent: u64, mut events: Vec<Event>) -> Vec<Event> {
+    if let Event::Began {
+        parent: of,
+        worker,
+        keys,
+        ..
+    } = &mut events[0]
+    {
+        (*of, *worker, *keys) = (Some(parent), parent as usize, vec!["inner".into()]);
+    }
+    events
+}
+
+#[test]
+fn a_lost_body_runs_on_only_while_one_inside_it_finishes() {
+    let (outer, rival) = (
+        lost(1, Exclusive, 0, 900, 2000),
+        held(2, Exclusive, 1500, 1510),
+    );
+    for (inner, rules, outside) in [
+        (held(3, Finishing, 10, 2000), &[][..], 1),
+        (held(3, Finishing, 10, 1400), &[Overlap], 0),
+        (held(3, Exclusive, 10, 2000), &[Overlap], 0),
+    ] {
+        let events = [
+            outer.clone(),
+            inside(1, inner),
+            rival.clone(),
+            cut_off(1, 100, 1400),
+        ];
+        expect(&events, rules, outside);
+    }
+}

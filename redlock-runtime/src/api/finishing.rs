@@ -1,0 +1,48 @@
+//! A body that finishes after a loss, inside one that would be dropped.
+//!
+//! Dropping the outer body would drop the inner one, half done. So the inner body raises a *shield*
+//! over each body around it, and a lost body is dropped only once it has none. Two rules keep that
+//! time short. A lost body starts no further finishing call. And a finishing call yields before it
+//! returns to a lost body, which is the moment at which that body is dropped.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::task::Waker;
+
+use futures_util::task::AtomicWaker;
+
+/// The shields over one body.
+#[derive(Default)]
+pub(super) struct Shields {
+    count: AtomicUsize,
+    /// The body's task. A finishing call may have moved to another, and end there.
+    task: AtomicWaker,
+}
+
+/// Lasts until it is dropped.
+pub(super) struct Shield<'a>(&'a Shields);
+
+impl Shields {
+    pub(super) fn raise(&self) -> Shield<'_> {
+        self.count.fetch_add(1, SeqCst);
+        Shield(self)
+    }
+
+    pub(super) fn are_up(&self) -> bool {
+        self.count.load(SeqCst) > 0
+    }
+
+    /// The caller must look at [`are_up`](Self::are_up) after this, or it may miss the last one.
+    pub(super) fn wake_when_down(&self, waker: &Waker) {
+        if self.are_up() {
+            self.task.register(waker);
+        }
+    }
+}
+
+impl Drop for Shield<'_> {
+    fn drop(&mut self) {
+        if self.0.count.fetch_sub(1, SeqCst) == 1 {
+            self.0.task.wake();
+        }
+    }
+}
