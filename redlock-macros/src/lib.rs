@@ -85,7 +85,7 @@ use crate::parse::{Function, Options};
 /// | `permits = N` | A semaphore with at most N holders |
 /// | `keys = EXPR` | An iterator of 1 to 1,000 keys |
 /// | `client = EXPR` | The `Client` to use, borrowed. It may name arguments and `self` |
-/// | `allow(NAME, …)` | Accept what is refused as a likely mistake: `transaction`, `stream`, `literal`, `cancel`, `several_keys` or `skip`. Each error names its own |
+/// | `allow(NAME, …)` | Accept what is refused as a likely mistake: `transaction`, `stream`, `literal`, `cancel`, `several_keys`, `skip` or `reentry`. Each error names its own |
 /// | `crate = PATH` | The path of a renamed or re-exported `redlock_runtime` |
 ///
 /// # Errors

@@ -54,7 +54,7 @@ fn the_body_is_plain_code_that_may_lend_fail_and_nest() {
         }
         Ok(&mut list[0])
     }
-    #[redis_lock("k", blocking, skip, client = client)]
+    #[redis_lock("k", blocking, skip, allow(reentry), client = client)]
     fn nested(client: &Client) -> Option<u8> {
         Some(9)
     }

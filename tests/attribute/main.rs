@@ -20,6 +20,7 @@ mod shapes;
 mod size;
 mod stacking;
 mod statuses;
+mod strangers;
 mod support;
 mod templates;
 mod track_caller;

@@ -118,6 +118,9 @@ fn settings(locked: &Locked) -> TokenStream {
     if options.detach.is_some() {
         calls.extend(quote_spanned!(span=> .detached()));
     }
+    if options.allows(Trap::Reentry) {
+        calls.extend(quote_spanned!(span=> .allow(#runtime::Allow::Reentry)));
+    }
     if options.allows(Trap::Skip) {
         calls.extend(quote_spanned!(span=> .allow(#runtime::Allow::Skip)));
     }

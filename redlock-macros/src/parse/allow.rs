@@ -9,15 +9,17 @@ use syn::{Error, Result, Token, token};
 pub enum Trap {
     Cancel,
     Literal,
+    Reentry,
     SeveralKeys,
     Skip,
     Stream,
     Transaction,
 }
 
-const NAMES: [(&str, Trap); 6] = [
+const NAMES: [(&str, Trap); 7] = [
     ("cancel", Trap::Cancel),
     ("literal", Trap::Literal),
+    ("reentry", Trap::Reentry),
     ("several_keys", Trap::SeveralKeys),
     ("skip", Trap::Skip),
     ("stream", Trap::Stream),

@@ -22,7 +22,8 @@ impl Lock {
     /// As [`run`](Self::run), and the thread waits. No runtime is needed.
     ///
     /// The lease is renewed as any other. The body cannot be cancelled, so if the lease is lost it
-    /// runs to its end, and the caller gets `Lost`.
+    /// runs to its end, and the caller gets `Lost`. A call inside it re-enters its key only with
+    /// [`Allow::Reentry`](crate::Allow::Reentry).
     ///
     /// ```
     /// # fn main() -> Result<(), redlock_runtime::LockError> {

@@ -149,6 +149,7 @@ impl Lock {
     /// Lifts a refusal, as the attribute's `allow(…)` does.
     pub fn allow(mut self, what: Allow) -> Self {
         match what {
+            Allow::Reentry => self.choices.allows_reentry = true,
             Allow::Skip => self.choices.allows_skip = true,
         }
         self

@@ -1,7 +1,7 @@
 //! Calls made inside a locked body.
 //!
-//! Each poll of a body runs inside its [`Frame`]. The thread has that frame only for the poll, so a
-//! spawned task has none.
+//! Each poll of a body runs inside its [`Frame`]. The thread has that frame only for the poll, and
+//! only for the body's own task, so no other task has it even if the body drives that one.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
+use tokio::task;
 
 use super::finishing::{Shield, Shields};
 use super::options::{Choices, OnLost, Style};
@@ -24,11 +25,16 @@ const FIRST_PATIENCE: Duration = Duration::from_millis(10);
 const LONGEST_PATIENCE: Duration = Duration::from_secs(1);
 
 thread_local! {
-    static FRAME: RefCell<Option<Arc<Frame>>> = const { RefCell::new(None) };
+    static FRAME: RefCell<Option<Current>> = const { RefCell::new(None) };
+}
+
+struct Current {
+    frame: Arc<Frame>,
+    task: Option<task::Id>,
 }
 
 /// Keeps a frame current on this thread, and puts back the one before when it is dropped.
-pub(super) struct InFrame(Option<Arc<Frame>>);
+pub(super) struct InFrame(Option<Current>);
 
 pub(super) struct Frame {
     pub(super) lease: Lease,
@@ -41,6 +47,8 @@ pub(super) struct Frame {
     pub(super) has_left: AtomicBool,
     /// Its body is part of a `once` run, which a skipped call would leave undone but marked.
     refuses_skips: bool,
+    /// Its thread may take up unrelated jobs inside the body, as rayon's threads do.
+    blocks: bool,
     /// A call in its body has failed, and had no way to say so.
     lacks_work: AtomicBool,
     outer: Option<Arc<Frame>>,
@@ -72,7 +80,8 @@ pub(super) struct Enclosed<'a> {
 }
 
 pub(super) fn current() -> Option<Arc<Frame>> {
-    FRAME.try_with(|frame| frame.borrow().clone()).ok()?
+    let of_this_task = |it: &Current| (it.task == task::try_id()).then(|| it.frame.clone());
+    (FRAME.try_with(|current| of_this_task(current.borrow().as_ref()?))).ok()?
 }
 
 /// Whether the current call is polled by a body that has lost its lease, and does not finish.
@@ -92,7 +101,7 @@ pub(crate) fn note_missing_work() {
 }
 
 /// A thread whose locals are being destroyed has no frame, and its calls are strangers.
-fn replace_current(frame: Option<Arc<Frame>>) -> Option<Arc<Frame>> {
+fn replace_current(frame: Option<Current>) -> Option<Current> {
     FRAME.try_with(|current| current.replace(frame)).ok()?
 }
 
@@ -125,6 +134,7 @@ impl Frame {
             shields: Shields::default(),
             has_left: AtomicBool::new(false),
             refuses_skips: is_in_once && !choices.allows_skip,
+            blocks: choices.style == Style::Blocking,
             lacks_work: AtomicBool::new(false),
             outer,
             caller: Mutex::new(caller),
@@ -148,7 +158,8 @@ impl Frame {
     }
 
     pub(super) fn enter(self: &Arc<Self>) -> InFrame {
-        InFrame(replace_current(Some(self.clone())))
+        let (frame, task) = (self.clone(), task::try_id());
+        InFrame(replace_current(Some(Current { frame, task })))
     }
 
     /// Keeps the bodies around this one from being dropped under it, if it finishes after a loss.
@@ -211,6 +222,7 @@ impl Frame {
             };
             if !enclosed.holder.has_ended() {
                 let admitted = enclosed.frame.admit(choices, &call.options);
+                let admitted = admitted.and_then(|()| self.check_kin(enclosed.frame, choices));
                 admitted.map_err(|error| error.for_key(key))?;
             }
             held.push(enclosed);
@@ -261,6 +273,20 @@ impl Frame {
                 "this call has `skip` and is made in a `once` body, which would be marked as done \
                  with this work left out; remove `skip`, so that the call waits; if the work is \
                  optional, add `allow(skip)`",
+            ));
+        }
+        Ok(())
+    }
+
+    /// Fails if a blocking body lies between a call and the `lender` of its key, or is that lender.
+    fn check_kin(&self, lender: &Self, inner: &Choices) -> Result<(), LockError> {
+        let outwards = successors(Some(self), |frame| frame.outer.as_deref());
+        let mut between = outwards.take_while(|frame| !std::ptr::eq(*frame, lender));
+        if !inner.allows_reentry && (lender.blocks || between.any(|frame| frame.blocks)) {
+            return Err(LockError::config(
+                "this key is held round a `blocking` body on this thread, where a nested call cannot \
+                 be told from another job that rayon or `block_on` has taken up; if that body runs \
+                 no such jobs, give this call `allow(reentry)`",
             ));
         }
         Ok(())

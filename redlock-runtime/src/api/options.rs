@@ -46,6 +46,9 @@ pub enum OnShutdown {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Allow {
+    /// This call may re-enter its key from inside a blocking body. That body must not let its thread
+    /// take up other jobs that make this call, as rayon does, since they would re-enter too.
+    Reentry,
     /// A function with `skip` may be called in this `once` body, although its skip then counts as
     /// part of the body's success.
     Skip,
@@ -88,6 +91,8 @@ pub(crate) struct Choices {
     pub(crate) fences: bool,
     /// Someone else having the work is a skip, not an error.
     pub(crate) skips: bool,
+    /// See [`Allow::Reentry`].
+    pub(crate) allows_reentry: bool,
     /// See [`Allow::Skip`].
     pub(crate) allows_skip: bool,
     /// The wait blocks the only thread of a runtime.

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::thread::sleep;
 use std::time::Duration;
 
-use redlock_runtime::ErrorKind;
+use redlock_runtime::{Allow, ErrorKind};
 use tokio::sync::oneshot;
 
 use crate::rig::*;
@@ -104,6 +104,7 @@ async fn a_panic_releases(rig: &Rig) {
 
 async fn a_nested_call_reenters(rig: &Rig) {
     let (outer, inner) = (rig.lock(), rig.lock().wait(Duration::ZERO));
+    let inner = inner.allow(Allow::Reentry);
     let call = on_thread(|| outer.blocking_run(|_| inner.blocking_run(|_| 7)));
     assert_eq!(call.await.unwrap().unwrap().unwrap(), 7);
 
