@@ -217,7 +217,8 @@ impl Frame {
         let mut held: Vec<Enclosed<'_>> = Vec::new();
         for key in keys.iter() {
             let Some(enclosed) = self.enclosed(engine, key) else {
-                self.check_callers(engine, key, call.options.mode)?;
+                self.check_callers(engine, key)?;
+                self.check_other_clients(engine, key, &call)?;
                 continue;
             };
             if !enclosed.holder.has_ended() {
@@ -333,22 +334,45 @@ impl Frame {
         ))
     }
 
-    /// Fails if `key` is held by a body that waits for this one, across a `detach`.
-    fn check_callers(&self, engine: &Arc<Engine>, key: &str, mode: Mode) -> Result<(), LockError> {
+    /// Fails if `key` is held by a body that waits for this one, across a `detach`. A reader
+    /// is no exception, since a writer may have queued behind that body.
+    fn check_callers(&self, engine: &Arc<Engine>, key: &str) -> Result<(), LockError> {
         let outermost = successors(Some(self), |frame| frame.outer.as_deref()).last();
         let Some(caller) = outermost.and_then(|frame| lock(&frame.caller).clone()) else {
             return Ok(());
         };
         match caller.enclosed(engine, key) {
-            Some(Enclosed { holder, .. })
-                if !holder.has_ended() && !mode.joins(holder.options().mode, 1) =>
-            {
+            Some(Enclosed { holder, .. }) if !holder.has_ended() => {
                 let cause = "a body that waits for this one holds this key, and `detach` lies between them, \
-                             so this call would wait for itself; remove `detach` from the call between";
+                             so this call may wait for itself; remove `detach` from the call between";
                 Err(LockError::config_of(ConfigKind::Deadlock, cause).for_key(key))
             }
-            _ => caller.check_callers(engine, key, mode),
+            _ => caller.check_callers(engine, key),
         }
+    }
+
+    /// Fails if `call` would wait for ever for an enclosing body, which has `key` through another client.
+    fn check_other_clients(
+        &self,
+        engine: &Arc<Engine>,
+        key: &str,
+        call: &Call,
+    ) -> Result<(), LockError> {
+        let is_in_the_way = |frame: &Self| {
+            let lease = &frame.lease;
+            !Arc::ptr_eq(lease.engine(), engine)
+                && lease.engine().settings.shares_keys_with(&engine.settings)
+                && lease.holder_of(key).is_some_and(|holder| {
+                    !holder.has_ended() && !call.options.mode.joins(holder.options().mode, 1)
+                })
+        };
+        let mut outwards = successors(Some(self), |frame| frame.outer.as_deref());
+        if call.wait == FOREVER && outwards.any(is_in_the_way) {
+            let cause = "an enclosing body holds this key through another client of the same server, \
+                         so this call would wait for itself; give both the same `client`";
+            return Err(LockError::config_of(ConfigKind::Deadlock, cause).for_key(key));
+        }
+        Ok(())
     }
 }
 

@@ -37,6 +37,13 @@ pub(crate) struct Resolved {
     pub(crate) meaning: Meaning,
 }
 
+impl Resolved {
+    /// Whether a key is the same lock under both, as far as the settings can show.
+    pub(crate) fn shares_keys_with(&self, other: &Self) -> bool {
+        self.stem == other.stem && self.endpoint.is_same_as(&other.endpoint)
+    }
+}
+
 impl Draft {
     /// Sends nothing. All that is made from one result shares its credentials.
     pub(crate) fn resolve(&self) -> Result<Resolved, Fault> {

@@ -69,6 +69,21 @@ pub(crate) enum Endpoint {
 }
 
 impl Endpoint {
+    /// Whether both name the same database at the same addresses. Each `memory://` is its own.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        let is_same = |(one, other): (&Deployment, &Deployment)| {
+            (&one.discovery, &one.addresses, one.access.database)
+                == (&other.discovery, &other.addresses, other.access.database)
+        };
+        match (self, other) {
+            (Self::Redis(one), Self::Redis(other)) => is_same((one, other)),
+            (Self::Quorum(ours), Self::Quorum(theirs)) => {
+                ours.len() == theirs.len() && ours.iter().zip(theirs).all(is_same)
+            }
+            _ => false,
+        }
+    }
+
     /// Whether another server may take a primary's place, and be known to have.
     pub(crate) fn fails_over(&self) -> bool {
         matches!(self, Self::Redis(deployment) if deployment.discovery != Discovery::Single)

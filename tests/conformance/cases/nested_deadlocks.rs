@@ -12,13 +12,13 @@ conform! { on any: [Kind::Exclusive] =>
     siblings_that_mix_held_and_fresh_keys_finish_in_any_order,
 }
 
-conform! { on any: [Kind::Exclusive, Kind::Several] =>
+conform! { on any: Kind::ALL =>
     a_key_that_is_held_around_a_detached_body_is_refused_inside_it,
     a_detached_body_takes_the_key_once_its_caller_has_let_go,
 }
 
-conform! { on native: [Kind::Shared, Kind::Permits] =>
-    a_detached_body_joins_the_holders_around_it_while_there_is_room,
+conform! { on servers: Kind::ALL =>
+    a_call_on_another_client_does_not_wait_for_ever_for_the_body_around_it,
 }
 
 async fn siblings_that_mix_held_and_fresh_keys_finish_in_any_order(rig: &Rig) {
@@ -88,8 +88,14 @@ async fn a_detached_body_takes_the_key_once_its_caller_has_let_go(rig: &Rig) {
     assert!(!outcome.await.unwrap().unwrap(), "its lease was lost");
 }
 
-async fn a_detached_body_joins_the_holders_around_it_while_there_is_room(rig: &Rig) {
-    let inner = rig.lock().run(async |_| ()).boxed();
-    let call = detached(rig.client.clone(), "j", inner);
-    rig.lock().run(|_| call).await.unwrap().unwrap();
+async fn a_call_on_another_client_does_not_wait_for_ever_for_the_body_around_it(rig: &Rig) {
+    let elsewhere = rig.backend.builder(&rig.url, &format!("{}b", rig.prefix));
+    let elsewhere = elsewhere.connect().await.unwrap();
+    let outer = rig.lock().run(async |_| {
+        assert_refused(rig.rival(), "another client").await;
+        let limited = error_of(rig.rival().wait(MOMENT)).await;
+        assert_eq!(limited.kind(), ErrorKind::Busy);
+        elsewhere.lock(KEY).run(async |_| ()).await.unwrap();
+    });
+    outer.await.unwrap();
 }
