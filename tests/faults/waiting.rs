@@ -201,3 +201,19 @@ async fn a_key_with_no_expiry_earns_one_warning() {
         assert_eq!(server.pttl(&format!("redlock:{key}")), -1);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_warning_says_if_the_holder_is_in_this_process() {
+    let logs = redlock_testkit::Logs::capture();
+    let client = redlock_runtime::Client::connect("memory://").await.unwrap();
+    let lock = |key| client.lock(key).wait(ms(45_000));
+    let guard = take(lock("under-a-guard")).await;
+    lock("under-a-guard").acquire().await.unwrap_err();
+    drop(guard);
+    let spawning = lock("in-a-task").run(|_| tokio::spawn(lock("in-a-task").acquire()));
+    spawning.await.unwrap().unwrap().unwrap_err();
+    for key in ["under-a-guard", "in-a-task"] {
+        let warnings = logs.warnings(key);
+        assert!(warnings[0].contains("is in this process"), "{warnings:?}");
+    }
+}

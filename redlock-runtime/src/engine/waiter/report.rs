@@ -35,6 +35,12 @@ impl Waiter<'_> {
                 %holder,
                 "still waiting for the lock; its holder is in this process and is not being polled, so spawn or `detach` it"
             );
+        } else if !holders.is_empty() {
+            tracing::warn!(
+                key,
+                %holder,
+                "still waiting for the lock; its holder is in this process, so see that it does not await this call, as a spawned task or under its `Guard`"
+            );
         } else {
             tracing::warn!(key, %holder, "still waiting for the lock");
         }
