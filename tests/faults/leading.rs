@@ -4,7 +4,7 @@ use std::future::pending;
 use std::time::Duration;
 
 use redlock_runtime::{Client, Lease, Lock};
-use redlock_testkit::{Logs, Proxy, Server, within_deadline};
+use redlock_testkit::{Logs, Proxy, Server, eventually_async, within_deadline};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio::time::sleep;
 
@@ -66,4 +66,18 @@ async fn a_follower_is_quiet_where_a_waiter_warns() {
     assert!(terms.is_empty() && !terms.is_closed());
     assert_ne!(logs.warnings("loud-waiter"), [""; 0]);
     assert_eq!(logs.warnings("quiet-follower"), [""; 0]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_candidate_outlives_an_address_that_leads_to_a_replica() {
+    let logs = Logs::capture();
+    let primary = Server::start();
+    let replica = primary.start_replica();
+    let client = builder(&replica.url()).timeout(ms(1000)).connect_lazy();
+    let mut terms = stand(client.unwrap().lock("led-to-a-replica"));
+    let has_heard = async || terms.is_closed() || !logs.warnings("led-to-a-replica").is_empty();
+    eventually_async("it is refused", has_heard).await;
+    replica.promote();
+    next(&mut terms).await;
+    assert_eq!(logs.warnings("led-to-a-replica").len(), 1);
 }

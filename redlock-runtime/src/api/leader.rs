@@ -7,7 +7,7 @@ use super::entered::Entered;
 use super::lock::Lock;
 use super::options::Style;
 use crate::engine::{Lease, Phase};
-use crate::error::{ErrorKind, LockError};
+use crate::error::{ConfigKind, ErrorKind, LockError};
 use crate::host::Moment;
 use crate::host::backoff::Backoff;
 
@@ -64,12 +64,20 @@ impl Candidate {
     /// Waits for the next term.
     pub async fn stand(&mut self) -> Result<Entered, LockError> {
         let mut has_failed = self.elected.is_some();
+        let mut has_warned = false;
         loop {
             if has_failed {
                 self.pause().await?;
             }
             match self.lock.clone().enter_as(Style::Leader).await {
                 Err(error) if error.kind() == ErrorKind::Unavailable => has_failed = true,
+                // A managed service moves its address to the new primary some time after a failover.
+                Err(error) if error.config_kind() == Some(ConfigKind::Replica) => {
+                    if !std::mem::replace(&mut has_warned, true) {
+                        tracing::warn!(key = error.key(), %error, "a leader cannot stand yet, and keeps trying");
+                    }
+                    has_failed = true;
+                }
                 outcome => {
                     let term = outcome?;
                     self.elected = Some(term.borrow_lease().engine().host.now());
