@@ -174,3 +174,24 @@ async fn a_waiter_rides_out_an_outage_longer_than_the_timeout() {
     holder.release().await.unwrap();
     entered(waiter).await.release().await.unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_nested_call_with_a_new_key_rides_out_an_outage_longer_than_the_timeout() {
+    let server = Server::start();
+    let proxy = Proxy::to(&server);
+    let client = builder(&proxy.url()).timeout(SHORT).connect().await;
+    let client = client.unwrap();
+    let outer = client.lock("held").run(async |_| {
+        proxy.disconnect();
+        let mut inner = Box::pin(
+            client
+                .lock_all(["held", "new"])
+                .wait(LONG)
+                .run(async |_| ()),
+        );
+        assert!(timeout(SHORT * 2, &mut inner).await.is_err());
+        proxy.restore();
+        within_deadline("it enters", inner).await.unwrap();
+    });
+    outer.await.unwrap();
+}

@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::error::Error;
 use std::iter::successors;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
@@ -247,7 +248,7 @@ impl Frame {
             let turns = take_turns(engine, &held, mode, left()).await?;
             (call.outer, call.wait) = (live_leases(&held, &call.options)?, Duration::ZERO);
             match engine.acquire(&call).await {
-                Err(error) if error.kind() == ErrorKind::Busy && !left().is_zero() => drop(turns),
+                Err(error) if may_pass(&error) && !left().is_zero() => drop(turns),
                 // An enclosing lease has ended meanwhile, so its keys must be acquired too.
                 Ok(owner) if owner.lease().is_lost() => {
                     give_back(owner).await;
@@ -374,6 +375,12 @@ impl Frame {
         }
         Ok(())
     }
+}
+
+/// Whether a call that can wait should. An outage that `simulate` made up has no source, and stands.
+fn may_pass(error: &LockError) -> bool {
+    let is_outage = error.kind() == ErrorKind::Unavailable && error.source().is_some();
+    is_outage || error.kind() == ErrorKind::Busy
 }
 
 pub(super) async fn give_back(owner: Owner) {
