@@ -58,3 +58,21 @@ async fn a_call_dropped_before_its_body_leaves_no_min_hold() {
     call.abort();
     await_empty(&server);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn min_hold_is_counted_from_the_start_of_the_body_on_every_key() {
+    let (server, client) = direct().await;
+    let holder = take(client.lock("k")).await;
+    let waiter = enqueue(
+        &client,
+        client.lock_all(["a", "k"]).min_hold(LONG / 2).ttl(SHORT),
+    )
+    .await;
+    // As if the wait for the second key had taken most of that time.
+    server.run("PEXPIRE redlock:a 100000");
+    holder.release().await.unwrap();
+    let _guard = entered(waiter).await;
+    redlock_testkit::eventually("the first key covers it", || {
+        server.pttl("redlock:a") > 200_000
+    });
+}

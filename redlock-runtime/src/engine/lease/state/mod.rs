@@ -125,6 +125,9 @@ impl State {
         if self.options.has_max_hold() || self.local {
             self.schedule(now);
         }
+        if !self.owed_hold(now).is_zero() {
+            self.visit_by(now);
+        }
         true
     }
 
@@ -144,7 +147,17 @@ impl State {
             Some(_) => self.options.ttl.min(covering(self.cap - now)),
             None => self.options.first_term(),
         };
-        (term, (left / 4).max(LEAST_PATIENCE))
+        (
+            term.max(self.owed_hold(now)),
+            (left / 4).max(LEAST_PATIENCE),
+        )
+    }
+
+    /// What is left of `min_hold`, where a key's first term may not cover it. With several keys, the
+    /// earlier ones spend part of that term while the later ones are awaited.
+    fn owed_hold(&self, now: Moment) -> Duration {
+        let began = self.began.filter(|_| self.held.len() > 1);
+        began.map_or(Duration::ZERO, |began| began + self.options.min_hold - now)
     }
 
     pub(super) fn renewed(&mut self, index: usize, until: Moment, now: Moment) {
