@@ -93,3 +93,20 @@ async fn a_late_marker_does_not_replace_the_next_holder() {
     assert_eq!(outcome.unwrap(), 7);
     successor.unwrap().release().await.unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_background_release_that_an_outage_delayed_does_not_make_the_next_call_busy() {
+    let (logs, key) = (redlock_testkit::Logs::capture(), "released-in-an-outage");
+    let server = redlock_testkit::Server::start();
+    let proxy = redlock_testkit::Proxy::to(&server);
+    let client = builder(&proxy.url()).timeout(SHORT).connect().await;
+    let lock = client.unwrap().lock(key).wait(ms(0));
+    let guard = take(lock.clone().release(redlock_runtime::Release::Background)).await;
+    proxy.disconnect();
+    guard.release().await.unwrap();
+    redlock_testkit::eventually("the keeper has it", || !logs.warnings(key).is_empty());
+    // By then the keeper tries only a few times a second.
+    tokio::time::sleep(ms(1000)).await;
+    proxy.restore();
+    lock.run(async |_| ()).await.unwrap();
+}

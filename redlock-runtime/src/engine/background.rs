@@ -15,18 +15,18 @@ const MOST_UNANSWERED: usize = 4096;
 #[derive(Default)]
 pub(super) struct Background(Mutex<BTreeMap<(u64, u64), Moment>>);
 
-/// Records a lease's release as unanswered, until it is dropped.
+/// Records a lease's release as unanswered, until it is dropped. It travels with each key's release.
 pub(super) struct Unanswered(Lease);
 
 impl Engine {
     /// `None` if there are too many.
-    pub(super) fn note_unanswered(&self, lease: &Lease) -> Option<Unanswered> {
+    pub(super) fn note_unanswered(&self, lease: &Lease) -> Option<Arc<Unanswered>> {
         let (now, mut releases) = (self.now(), lock(&self.background.0));
         if releases.len() >= MOST_UNANSWERED {
             return None;
         }
         releases.extend(lease.own_keys().map(|name| ((hash(name), lease.id()), now)));
-        Some(Unanswered(lease.clone()))
+        Some(Arc::new(Unanswered(lease.clone())))
     }
 
     /// Whether a call that `began` then may find `name` held by one that had returned.
@@ -36,8 +36,9 @@ impl Engine {
             return false;
         }
         let (hash, now) = (hash(name), self.now());
-        (releases.range((hash, 0)..=(hash, u64::MAX)))
-            .any(|(_, sent)| *sent <= began && now - *sent < self.settings.timeout)
+        // An outage may have taken one `timeout`, and the release then needs time of its own.
+        now - began < self.settings.timeout * 2
+            && (releases.range((hash, 0)..=(hash, u64::MAX))).any(|(_, sent)| *sent <= began)
     }
 }
 

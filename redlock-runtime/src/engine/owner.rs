@@ -58,7 +58,7 @@ impl Owner {
     }
 
     /// Passes the key on within its batch, or else releases it, perhaps without waiting for that.
-    async fn hurry(mut self, releases: Vec<PendingRelease>) -> Result<(), LockError> {
+    async fn hurry(mut self, mut releases: Vec<PendingRelease>) -> Result<(), LockError> {
         let mut member = self.member.take();
         if let Some(member) = &mut member {
             self = match member.pass(self) {
@@ -70,6 +70,9 @@ impl Owner {
         let unanswered = (options.releases_in_background)
             .then(|| engine.note_unanswered(&self.lease))
             .flatten();
+        for release in &mut releases {
+            release.unanswered.clone_from(&unanswered);
+        }
         // The call ends here, and a shutdown counts the rest as a release.
         let _call = self.counted[0].take_if(|_| unanswered.is_some());
         let mut sending = Box::pin(self.send_all(releases, None));
@@ -80,8 +83,8 @@ impl Owner {
             (Some(outcome), None) => outcome,
             (None, None) => sending.await,
             (Some(_), Some(_)) => Ok(()),
-            (None, Some(unanswered)) => {
-                (engine.host).spawn(Box::pin(sending.map(|_| drop(unanswered))));
+            (None, Some(_)) => {
+                engine.host.spawn(Box::pin(sending.map(drop)));
                 Ok(())
             }
         }

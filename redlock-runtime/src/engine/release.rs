@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
+use super::background::Unanswered;
 use super::shutdown::Work;
 use super::{Engine, Retry};
 use crate::backend::Backend;
@@ -31,6 +32,8 @@ pub(super) struct PendingRelease {
     pub(super) decided: Moment,
     /// After this long, expiry has done all that the release would.
     pub(super) worth: Duration,
+    /// Its caller has gone on, and must not overtake it.
+    pub(super) unanswered: Option<Arc<Unanswered>>,
 }
 
 impl PendingRelease {
@@ -103,6 +106,7 @@ impl Engine {
 
     /// Redis has answered `release`, which was first sent after that many `failovers`.
     pub(super) fn confirmed(self: &Arc<Self>, mut release: PendingRelease, failovers: u64) {
+        release.unanswered = None;
         self.wake_racer(&release.claim);
         if !self.settings.endpoint.fails_over() {
             return;

@@ -346,6 +346,7 @@ impl<'a> Waiter<'a> {
             marker: None,
             decided: self.engine.now(),
             worth: self.call.options.stored_term().max(ENTRY_LIFE),
+            unanswered: None,
         }
     }
 

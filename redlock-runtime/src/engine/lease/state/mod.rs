@@ -244,6 +244,7 @@ impl State {
                 marker: (marker.clone()).filter(|marker| !is_forced || marker.stored.is_some()),
                 decided,
                 worth: self.options.ttl.max(self.options.min_hold).max(life),
+                unanswered: None,
             }
         };
         self.held.iter().map(release).collect()
