@@ -3,7 +3,6 @@
 use std::fmt;
 
 use crate::base::fault::{Fault, FaultKind};
-use crate::protocol::Stored;
 
 /// What kind of failure a [`LockError`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -63,16 +62,6 @@ struct Details {
     cause: String,
     config: Option<ConfigKind>,
     source: Option<Fault>,
-    /// The `once` marker that turned the call away. It is never shown.
-    marker: Option<FoundMarker>,
-}
-
-#[derive(Clone)]
-struct FoundMarker {
-    /// What its token says of the request that left it.
-    identity: String,
-    /// What lies beside it, on its way to a `replay` call.
-    stored: Option<Stored>,
 }
 
 impl LockError {
@@ -83,7 +72,6 @@ impl LockError {
             cause: cause.into(),
             config: None,
             source: None,
-            marker: None,
         }))
     }
 
@@ -109,30 +97,6 @@ impl LockError {
             ),
         };
         error.because(Some(fault))
-    }
-
-    pub(crate) fn already_done(identity: &str, stored: Option<Stored>) -> Self {
-        let cause = "a `once` run has already succeeded; put the tick or the event's id in the key to run again";
-        let mut error = Self::new(ErrorKind::AlreadyDone, cause);
-        let identity = identity.to_owned();
-        error.0.marker = Some(FoundMarker { identity, stored });
-        error
-    }
-
-    /// `None` unless a marker turned the call away.
-    pub(crate) fn identity(&self) -> Option<&str> {
-        Some(&self.0.marker.as_ref()?.identity)
-    }
-
-    pub(crate) fn stored(&self) -> Option<&[u8]> {
-        self.0.marker.as_ref()?.stored.as_deref()
-    }
-
-    pub(crate) fn without_stored(mut self) -> Self {
-        if let Some(marker) = &mut self.0.marker {
-            marker.stored = None;
-        }
-        self
     }
 
     /// The same failure as another kind, with `opening` before its cause.

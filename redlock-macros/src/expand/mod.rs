@@ -12,7 +12,7 @@
 //!             };
 //!             entered.finish(outcome, never_done).await
 //!         }
-//!         Err(error) => Err(error),
+//!         Err(denial) => Err(denial.into_error()),
 //!     };
 //!     Returns::of(&outcome).or_fail(outcome)
 //! }
@@ -87,12 +87,12 @@ fn run(locked: &Locked, call: &Ident, opening: &TokenStream, block: &impl ToToke
     };
     let refused = match options.replay {
         Some(_) => quote_spanned!(span=> (__replay.load)(__error)),
-        None => quote_spanned!(span=> ::core::result::Result::Err(__error)),
+        None => quote_spanned!(span=> ::core::result::Result::Err(__error.into_error())),
     };
     let outcome = if options.leader.is_some() {
         let term = attempt(
             quote_spanned!(span=> stand().await),
-            quote_spanned!(span=> break #refused),
+            quote_spanned!(span=> break ::core::result::Result::Err(__error)),
         );
         quote_spanned! {span=> {
             let mut #call = #call.candidate();

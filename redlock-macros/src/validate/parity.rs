@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use redlock_runtime::__private::Call;
+use redlock_runtime::__private::{Call, Denial};
 use redlock_runtime::{Client, ErrorKind, OnLost, OnShutdown, OnUnavailable, Release};
 use tokio::runtime::Runtime;
 
@@ -85,9 +85,9 @@ fn runtime_accepts(runtime: &Runtime, choices: &[Choice]) -> bool {
         // Each is a way of calling, so the runtime has no call that is two of them.
         (true, true) => return false,
         (_, true) if has(choices, "detach") => return false,
-        (_, true) => call.blocking_enter(),
+        (_, true) => call.blocking_enter().map_err(Denial::into_error),
         (true, _) => runtime.block_on(call.candidate().stand()),
-        _ => runtime.block_on(call.enter()),
+        _ => runtime.block_on(call.enter()).map_err(Denial::into_error),
     };
     !entered.is_err_and(|error| error.kind() == ErrorKind::Config)
 }

@@ -4,7 +4,7 @@ use super::entered::Entered;
 use super::guard::Guard;
 use super::lock::Lock;
 use super::options::Style;
-use crate::engine::Lease;
+use crate::engine::{Denial, Lease};
 use crate::error::LockError;
 use crate::host::blocking::{block_on, is_in_single_threaded_runtime};
 
@@ -37,14 +37,15 @@ impl Lock {
     ///
     /// As `run`. `Config` if this is a runtime's only thread, and a body on it holds the key.
     pub fn blocking_run<T>(self, body: impl FnOnce(Lease) -> T) -> Result<T, LockError> {
-        let entered = self.blocking_enter()?;
+        let entered = self.blocking_enter().map_err(Denial::into_error)?;
         let outcome = entered.call(|| body(entered.lease()));
         wait(entered.finish(outcome, |_| false))
     }
 
-    pub(crate) fn blocking_enter(mut self) -> Result<Entered, LockError> {
+    pub(crate) fn blocking_enter(mut self) -> Result<Entered, Denial> {
         self.choices.stalls_runtime = is_in_single_threaded_runtime();
-        wait(self.enter_as(Style::Blocking))
+        self.choices.style = Style::Blocking;
+        wait(Box::pin(Box::new(self).enter()))
     }
 }
 
@@ -59,6 +60,8 @@ impl Guard {
     }
 }
 
-pub(crate) fn wait<T>(call: impl Future<Output = Result<T, LockError>>) -> Result<T, LockError> {
+pub(crate) fn wait<T, E: From<LockError>>(
+    call: impl Future<Output = Result<T, E>>,
+) -> Result<T, E> {
     block_on(call).map_err(LockError::from_fault)?
 }

@@ -10,11 +10,12 @@ use super::nesting::{self, Frame, Turn};
 use super::request::Request;
 use super::telemetry::Record;
 use super::{global, key, partly_done};
-use crate::engine::{Call, Engine, Owner};
+use crate::engine::{Call, Denial, Engine, Owner};
 use crate::error::{ConfigKind, ErrorKind, LockError};
 
 impl Lock {
-    pub(crate) async fn enter(mut self: Box<Self>) -> Result<Entered, LockError> {
+    /// It gives [`Denial::Done`] only to a call that replays, and only with a value for it.
+    pub(crate) async fn enter(mut self: Box<Self>) -> Result<Entered, Denial> {
         let engine = self.engine();
         let mut record = Record::start(
             engine.as_ref().ok(),
@@ -40,7 +41,7 @@ impl Lock {
                 let acquiring = self.acquire_on_unopened(engine, keys.clone(), around.as_deref());
                 (keys, Box::pin(acquiring.instrument(span)).await)
             }
-            Err(error) => (std::mem::take(&mut self.keys).into(), Err(error)),
+            Err(error) => (std::mem::take(&mut self.keys).into(), Err(error.into())),
         };
         match acquired {
             Ok((owner, turns)) => {
@@ -58,7 +59,13 @@ impl Lock {
                     self.choices,
                 ))
             }
-            Err(error) => Err(self.refuse(error, keys.first(), record)),
+            Err(Denial::Done(marker)) if marker.stored.is_some() => {
+                record.replayed(&marker.key);
+                Err(Denial::Done(marker))
+            }
+            Err(denial) => Err(self
+                .refuse(denial.into_error(), keys.first(), record)
+                .into()),
         }
     }
 
@@ -74,7 +81,7 @@ impl Lock {
         engine: Arc<Engine>,
         keys: Arc<[String]>,
         around: Option<&Frame>,
-    ) -> Result<(Owner, Vec<Turn>), LockError> {
+    ) -> Result<(Owner, Vec<Turn>), Denial> {
         let acquired = self.acquire_on(&engine, keys.clone(), around).await;
         let Some(successor) = self.engine().ok().filter(|now| !Arc::ptr_eq(now, &engine)) else {
             return acquired;
@@ -90,7 +97,7 @@ impl Lock {
         engine: &Arc<Engine>,
         keys: Arc<[String]>,
         around: Option<&Frame>,
-    ) -> Result<(Owner, Vec<Turn>), LockError> {
+    ) -> Result<(Owner, Vec<Turn>), Denial> {
         let choices = &self.choices;
         let share = |options| engine.share(options);
         let call = Call {
@@ -116,14 +123,15 @@ impl Lock {
         engine: &Arc<Engine>,
         call: Call,
         around: Option<&Frame>,
-    ) -> Result<(Owner, Vec<Turn>), LockError> {
+    ) -> Result<(Owner, Vec<Turn>), Denial> {
         let acquired = match around {
             Some(frame) => Box::pin(frame.acquire(engine, call, &self.choices)).await,
             None => (engine.acquire(&call).await).map(|owner| (owner, Vec::new())),
         };
-        acquired.map_err(|error| match &self.choices.request {
-            Some(request) => request.judge(error),
-            None => error.without_stored(),
+        acquired.map_err(|denial| match (denial, &self.choices.request) {
+            (Denial::Done(marker), Some(request)) => request.judge(marker),
+            (Denial::Done(marker), None) => Request::default().judge(marker),
+            (failed, _) => failed,
         })
     }
 

@@ -17,7 +17,7 @@ use tokio::task;
 use super::finishing::{Shield, Shields};
 use super::options::{Choices, OnLost, Style};
 use crate::base::lock;
-use crate::engine::{Call, Engine, Lease, Options, Owner};
+use crate::engine::{Call, Denial, Engine, Lease, Options, Owner};
 use crate::error::{ConfigKind, ErrorKind, LockError};
 use crate::protocol::{FOREVER, Mode};
 
@@ -211,7 +211,7 @@ impl Frame {
         engine: &Arc<Engine>,
         mut call: Call,
         choices: &Choices,
-    ) -> Result<(Owner, Vec<Turn>), LockError> {
+    ) -> Result<(Owner, Vec<Turn>), Denial> {
         self.check_skip(choices)?;
         call.nested = self.of(engine).next().is_some() && !call.options.leads;
         let keys = call.keys.clone();
@@ -248,7 +248,7 @@ impl Frame {
             let turns = take_turns(engine, &held, mode, left()).await?;
             (call.outer, call.wait) = (live_leases(&held, &call.options)?, Duration::ZERO);
             match engine.acquire(&call).await {
-                Err(error) if may_pass(&error) && !left().is_zero() => drop(turns),
+                Err(Denial::Failed(error)) if may_pass(&error) && !left().is_zero() => drop(turns),
                 // An enclosing lease has ended meanwhile, so its keys must be acquired too.
                 Ok(owner) if owner.lease().is_lost() => {
                     give_back(owner).await;

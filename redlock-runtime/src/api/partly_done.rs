@@ -3,11 +3,11 @@
 use futures_util::future::try_join_all;
 
 use super::nesting::{self, Turn};
-use crate::engine::{Call, Engine, Owner};
+use crate::engine::{Call, Denial, Engine, Owner};
 use crate::error::{ErrorKind, LockError};
 use crate::protocol::FOREVER;
 
-type Acquired = Result<(Owner, Vec<Turn>), LockError>;
+type Acquired = Result<(Owner, Vec<Turn>), Denial>;
 
 /// Has `acquire` make the call, and lets its `AlreadyDone` stand only if that is true of all keys.
 ///
@@ -20,14 +20,14 @@ pub(super) async fn acquire<F: Future<Output = Acquired>>(
 ) -> Acquired {
     let deadline = engine.host.now() + call.wait;
     let done = match acquire(call.clone()).await {
-        Err(error) if error.identity().is_some() => error,
+        Err(Denial::Done(marker)) => marker,
         outcome => return outcome,
     };
     let wait = match call.wait {
         FOREVER => FOREVER,
         _ => deadline - engine.host.now(),
     };
-    let done_key = done.key().unwrap_or_default();
+    let done_key = done.key.as_str();
     let others = call.keys.iter().filter(|key| *key != done_key);
     let checks = others.map(|key| {
         let keys = [key.clone()].into();
@@ -39,7 +39,7 @@ pub(super) async fn acquire<F: Future<Output = Acquired>>(
         expect_done(acquire(alone), key, done_key)
     });
     try_join_all(checks.collect::<Vec<_>>()).await?;
-    Err(done)
+    Err(Denial::Done(done))
 }
 
 async fn expect_done(
@@ -49,7 +49,7 @@ async fn expect_done(
 ) -> Result<(), LockError> {
     match acquiring.await {
         Err(error) if error.kind() == ErrorKind::AlreadyDone => Ok(()),
-        Err(error) => Err(error),
+        Err(denial) => Err(denial.into_error()),
         Ok((owner, _)) => {
             nesting::give_back(owner).await;
             let cause = format!(

@@ -5,11 +5,10 @@ use serde::de::DeserializeOwned;
 
 use super::entered::Completion;
 use super::lock::Lock;
-use super::options::Style;
 use super::request::Fingerprint;
 use super::stored;
 use crate::encoding::{decode, digest, encode, exact_digest};
-use crate::engine::Lease;
+use crate::engine::{Denial, Lease};
 use crate::error::LockError;
 
 impl Lock {
@@ -69,9 +68,9 @@ impl Lock {
             Err(_) => Completion::Undone,
         };
         let name = self.choices.function;
-        match self.replaying(name).enter_as(Style::Body).await {
+        match Box::pin(Box::new(self.replaying(name)).enter()).await {
             Ok(entered) => entered.run(body, completion).await,
-            Err(error) => replayed(error).map(Ok),
+            Err(denial) => replayed(denial).map(Ok),
         }
     }
 
@@ -101,14 +100,17 @@ fn with_placeholders(
 }
 
 /// The stored value, if that is why a `replay` call did not get the lock.
-pub(crate) fn replayed<T: Serialize + DeserializeOwned>(error: LockError) -> Result<T, LockError> {
-    match stored::value(&error).map(decode) {
-        Some(decoded) => decoded.map_err(|cause| {
-            // The call has been counted as replayed, so nothing else would show this.
-            let key = error.key();
-            tracing::warn!(key, cause, "the stored value cannot be replayed");
-            stored::without_value(&error, &cause)
-        }),
-        None => Err(error),
-    }
+pub(crate) fn replayed<T: Serialize + DeserializeOwned>(denial: Denial) -> Result<T, LockError> {
+    let Denial::Done(marker) = denial else {
+        return Err(denial.into_error());
+    };
+    decode(stored::value(&marker)?).map_err(|cause| {
+        // The call has been counted as replayed, so nothing else would show this.
+        tracing::warn!(
+            key = marker.key,
+            cause,
+            "the stored value cannot be replayed"
+        );
+        stored::without_value(&marker, &cause)
+    })
 }

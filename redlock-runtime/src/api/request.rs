@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use sha2::{Digest as _, Sha256};
 
 use super::stored::{self, Digest};
-use crate::engine::Identities;
+use crate::engine::{Denial, FoundMarker, Identities};
 use crate::error::{ErrorKind, LockError};
 
 #[derive(Clone, Default)]
@@ -71,34 +71,32 @@ impl Request {
         self.replayed()?.1.stored.first()
     }
 
-    /// Lets a call's `error` stand, unless it comes from the marker of another request.
-    pub(super) fn judge(&self, error: LockError) -> LockError {
-        let Some(key) = error
-            .key()
-            .filter(|_| error.kind() == ErrorKind::AlreadyDone)
-        else {
-            return error;
-        };
-        if let Some(difference) = self.difference(key, &error) {
+    /// Lets the `marker` stand, unless it is another request's or lacks the value that is wanted.
+    pub(super) fn judge(&self, mut marker: Box<FoundMarker>) -> Denial {
+        if let Some(difference) = self.difference(&marker) {
             let cause = format!("a run has already succeeded for this key, {difference}");
-            return LockError::new(ErrorKind::Mismatch, cause).for_key(key);
+            return LockError::new(ErrorKind::Mismatch, cause)
+                .for_key(&marker.key)
+                .into();
         }
-        match self.name {
-            Some(_) => stored::explain(error),
-            None => error.without_stored(),
+        if self.name.is_none() {
+            marker.stored = None;
+        } else if let Err(error) = stored::value(&marker) {
+            return error.into();
         }
+        Denial::Done(marker)
     }
 
     /// No advice here is to try under a new key, since that may pay twice.
-    fn difference(&self, key: &str, done: &LockError) -> Option<&'static str> {
+    fn difference(&self, done: &FoundMarker) -> Option<&'static str> {
         const VALUES: &str = "which other values of the placeholders gave; separate them by text that they cannot hold";
         const NAME: &str = "in another function; give each function keys of its own, and one that \
                             was renamed its old name, as `replay = \"name\"`";
         const REQUEST: &str = "but for another request, by its fingerprint; that run stands, so see what it did before you ask again";
 
-        let ours = self.identity(key);
+        let ours = self.identity(&done.key);
         let ours: Vec<&str> = ours.split('-').collect();
-        let theirs: Vec<&str> = done.identity().unwrap_or_default().split('-').collect();
+        let theirs: Vec<&str> = done.identity.split('-').collect();
         if ours.len() > 1 && theirs.len() > 1 {
             let mut parts = [VALUES, NAME, REQUEST]
                 .into_iter()

@@ -1,10 +1,12 @@
 //! Acquiring a lock, and running a body under it.
 
+use futures_util::TryFutureExt;
+
 use super::entered::Entered;
 use super::guard::Guard;
 use super::lock::Lock;
 use super::options::Style;
-use crate::engine::Lease;
+use crate::engine::{Denial, Lease};
 use crate::error::{ErrorKind, LockError};
 
 impl Lock {
@@ -84,6 +86,6 @@ impl Lock {
         style: Style,
     ) -> impl Future<Output = Result<Entered, LockError>> {
         self.choices.style = style;
-        Box::pin(Box::new(self).enter())
+        Box::pin(Box::new(self).enter()).map_err(Denial::into_error)
     }
 }

@@ -1,6 +1,7 @@
 //! What `replay` stores beside a marker: the request's digest, and then the encoded value or why
 //! there is none.
 
+use crate::engine::FoundMarker;
 use crate::error::{ErrorKind, LockError};
 use crate::protocol::Stored;
 
@@ -23,27 +24,26 @@ pub(super) fn seal(key: &str, digest: &Digest, encoded: Result<Vec<u8>, String>)
 }
 
 /// The digest of the request that left the marker, if that stored anything.
-pub(super) fn digest(error: &LockError) -> Option<&Digest> {
-    error.stored()?.first_chunk()
+pub(super) fn digest(marker: &FoundMarker) -> Option<&Digest> {
+    marker.stored.as_deref()?.first_chunk()
 }
 
-/// Leaves an `AlreadyDone` as it is if it holds a value, and otherwise says why it holds none.
-pub(super) fn explain(error: LockError) -> LockError {
-    match value(&error) {
-        Some([CAUSE, cause @ ..]) => without_value(&error, &String::from_utf8_lossy(cause)),
-        Some(_) => error,
-        None => without_value(&error, "none is stored; the run had no `replay`"),
+/// The encoded value, or an `AlreadyDone` that says why there is none.
+pub(super) fn value(marker: &FoundMarker) -> Result<&[u8], LockError> {
+    let stored = marker.stored.as_deref().unwrap_or_default();
+    match stored.get(size_of::<Digest>()..) {
+        Some([CAUSE, cause @ ..]) => Err(without_value(marker, &String::from_utf8_lossy(cause))),
+        Some(value) => Ok(value),
+        None => Err(without_value(
+            marker,
+            "none is stored; the run had no `replay`",
+        )),
     }
 }
 
-/// The encoded value, in an error that has been through [`explain`].
-pub(crate) fn value(error: &LockError) -> Option<&[u8]> {
-    error.stored()?.get(size_of::<Digest>()..)
-}
-
-pub(super) fn without_value(error: &LockError, cause: &str) -> LockError {
+pub(super) fn without_value(marker: &FoundMarker, cause: &str) -> LockError {
     let cause: String = cause.chars().filter(|c| !c.is_control()).collect();
     let cause =
         format!("a `once` run has already succeeded, and its value cannot be replayed: {cause}");
-    LockError::new(ErrorKind::AlreadyDone, cause).for_key(error.key().unwrap_or_default())
+    LockError::new(ErrorKind::AlreadyDone, cause).for_key(&marker.key)
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use tracing::{Span, span};
 
+use super::key;
 use super::options::Style;
-use super::{key, stored};
 use crate::base::is_like;
 use crate::engine::{Engine, Lease};
 use crate::error::{ErrorKind, LockError};
@@ -89,13 +89,15 @@ impl Record {
         }
     }
 
+    pub(super) fn replayed(&mut self, key: &str) {
+        tracing::debug!(template = self.template, key, "replayed the stored value");
+        self.end("replayed");
+    }
+
     /// `skips` if the call takes the error for someone else having the work.
     pub(super) fn refused(&mut self, error: &LockError, skips: bool) {
         let (template, key) = (self.template, error.key());
-        if stored::value(error).is_some() {
-            tracing::debug!(template, key, "replayed the stored value");
-            self.end("replayed");
-        } else if skips {
+        if skips {
             tracing::info!(template, key, reason = %error, "skipped, since someone else has the work");
             self.end("skipped");
         } else {

@@ -1,12 +1,12 @@
 //! The steps of a `blocking` call.
 
-use super::{Call, Completion, Entered, Optional};
+use super::{Call, Completion, Denial, Entered, Optional};
 use crate::LockError;
 use crate::api::blocking::wait;
 use crate::api::entered::Running;
 
 impl Call {
-    pub fn blocking_enter(self) -> Result<Entered, LockError> {
+    pub fn blocking_enter(self) -> Result<Entered, Denial> {
         self.0.blocking_enter()
     }
 }
@@ -22,7 +22,7 @@ impl Entered {
 }
 
 impl Optional<Call> {
-    pub fn blocking_enter(self) -> Result<Optional<Entered>, LockError> {
+    pub fn blocking_enter(self) -> Result<Optional<Entered>, Denial> {
         self.0.map(Call::blocking_enter).transpose().map(Optional)
     }
 }

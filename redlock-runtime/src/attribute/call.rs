@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
-use super::{Key, Reports};
+use super::{Denial, Key, Reports};
 use crate::api::entered::Entered;
 use crate::api::leader::Candidate;
 use crate::api::options::Style;
-use crate::{Allow, Client, Lock, LockError, OnLost, OnShutdown, OnUnavailable, Release};
+use crate::{Allow, Client, Lock, OnLost, OnShutdown, OnUnavailable, Release};
 
 /// A [`Lock`] that may still lack its client, with the options that only the attribute has.
 #[must_use]
@@ -87,7 +87,7 @@ impl Call {
     }
 
     /// Boxed, to keep every annotated function's future small and quick to compile.
-    pub fn enter(self) -> BoxFuture<'static, Result<Entered, LockError>> {
+    pub fn enter(self) -> BoxFuture<'static, Result<Entered, Denial>> {
         Box::pin(self.0.enter())
     }
 

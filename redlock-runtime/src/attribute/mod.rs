@@ -23,3 +23,4 @@ pub use self::replay::{Replay, Replayable, replay};
 pub use self::replies::converting;
 pub use crate::api::entered::{Completion, Entered};
 pub use crate::api::leader::Candidate;
+pub use crate::engine::Denial;

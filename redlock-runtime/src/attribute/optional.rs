@@ -5,7 +5,7 @@ use std::pin::Pin;
 use futures_util::FutureExt;
 use futures_util::future::{Either, ready};
 
-use super::{Call, Completion, Entered, Reports};
+use super::{Call, Completion, Denial, Entered, Reports};
 use crate::api::detach::detach;
 use crate::{Lease, LockError};
 
@@ -19,7 +19,7 @@ impl Optional<Call> {
         Self(self.0.map(|call| call.reporting(reports)))
     }
 
-    pub fn enter(self) -> impl Future<Output = Result<Optional<Entered>, LockError>> {
+    pub fn enter(self) -> impl Future<Output = Result<Optional<Entered>, Denial>> {
         match self.0 {
             Some(call) => Either::Left(call.enter().map(|it| Ok(Optional(Some(it?))))),
             None => Either::Right(ready(Ok(Optional(None)))),

@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 
 use super::shutdown::{Counted, Work};
 use super::waiter::{Step, Waiter};
-use super::{Engine, Lease, Options, Owner};
+use super::{Denial, Engine, Lease, Options, Owner};
 use crate::base::fault::Fault;
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
@@ -48,7 +48,7 @@ impl Call {
 
 impl Engine {
     /// If the future is dropped, whatever it had got is given back.
-    pub(crate) async fn acquire(self: &Arc<Self>, call: &Call) -> Result<Owner, LockError> {
+    pub(crate) async fn acquire(self: &Arc<Self>, call: &Call) -> Result<Owner, Denial> {
         self.check_process()?;
         let _counted = Counted::new(&**self, Work::Call);
         loop {
@@ -63,7 +63,7 @@ impl Engine {
         }
     }
 
-    async fn acquire_in_backend(self: &Arc<Self>, call: &Call) -> Result<Owner, LockError> {
+    async fn acquire_in_backend(self: &Arc<Self>, call: &Call) -> Result<Owner, Denial> {
         self.simulated_refusal(&call.keys)?;
         let deadline = self.now() + call.wait;
         let mut late_losses: u8 = 0;
@@ -95,7 +95,7 @@ impl Engine {
                 late_losses += 1;
                 if late_losses == MOST_LATE_LOSSES {
                     let cause = "what was acquired could not be kept until the body could start";
-                    return Err(LockError::from_fault(Fault::not_run(cause)));
+                    return Err(LockError::from_fault(Fault::not_run(cause)).into());
                 }
             }
         }
@@ -105,7 +105,7 @@ impl Engine {
         self: &Arc<Self>,
         call: &Call,
         deadline: Moment,
-    ) -> Result<Owner, LockError> {
+    ) -> Result<Owner, Denial> {
         if call.keys.len() > 1 || !call.outer.is_empty() {
             return Box::pin(self.acquire_several(call, deadline)).await;
         }
@@ -125,7 +125,7 @@ impl Engine {
         self: &Arc<Self>,
         call: &Call,
         deadline: Moment,
-    ) -> Result<Owner, LockError> {
+    ) -> Result<Owner, Denial> {
         let interruptions = self.interruptions(&call.options, &call.keys);
         let owner = Owner::new(Lease::new(self, call, interruptions));
         let names: Vec<&String> = call.own_keys().collect();

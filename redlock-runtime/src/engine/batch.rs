@@ -10,9 +10,8 @@ use std::time::Duration;
 
 use super::crowd::Awaiting;
 use super::lines::{Lines, Place};
-use super::{Call, Engine, Lease, Owner};
+use super::{Call, Denial, Engine, Lease, Owner};
 use crate::base::lock;
-use crate::error::LockError;
 use crate::host::Moment;
 use crate::protocol::HEARTBEAT;
 
@@ -76,7 +75,7 @@ impl Engine {
         self: &Arc<Self>,
         call: &Call,
         deadline: Moment,
-    ) -> Result<Owner, LockError> {
+    ) -> Result<Owner, Denial> {
         let (name, began) = (&call.keys[0], self.now());
         let interruptions = self.interruptions(&call.options, &call.keys);
         let mut member = Member::join(self, self.full_key(name), !call.wait.is_zero());

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::lines::Place;
-use super::{Call, Engine, Lease, Owner};
+use super::{Call, Denial, Engine, Lease, Owner};
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
 
@@ -13,7 +13,7 @@ impl Engine {
     pub(super) async fn acquire_locally(
         self: &Arc<Self>,
         call: &Call,
-    ) -> Result<Option<Owner>, LockError> {
+    ) -> Result<Option<Owner>, Denial> {
         let is_down =
             || (call.own_keys()).any(|name| self.known_outage(&self.full_key(name)).is_some());
         let (lease, was_down) = (Lease::local(self, call), is_down());
@@ -34,14 +34,14 @@ impl Engine {
         call: &Call,
         deadline: Moment,
         enter: impl Fn() -> Result<(), String>,
-    ) -> Result<(), LockError> {
+    ) -> Result<(), Denial> {
         let ahead = call.own_keys().find(|key| self.local_lines.has(key));
         let mut place: Option<Place<'_>> = ahead.map(|key| self.join_local_line(key));
         loop {
             self.check_open(call)?;
             let shares = call.options.runs_locally && call.options.replays;
             if let Some(done) = place.as_ref().and_then(Place::done).filter(|_| shares) {
-                return Err(done.error.clone().for_key(&call.keys[0]));
+                return Err(Denial::done(&done.marker));
             }
             let in_line = match place.take_if(|place| !place.is_first()) {
                 Some(behind) => behind,
@@ -58,7 +58,9 @@ impl Engine {
             if self.now() >= deadline {
                 let cause =
                     "another call of this client still runs under it; try later, or raise `wait`";
-                return Err(LockError::new(ErrorKind::Busy, cause).for_key(&in_line.key));
+                return Err(LockError::new(ErrorKind::Busy, cause)
+                    .for_key(&in_line.key)
+                    .into());
             }
             in_line.rest(&*self.host, deadline - self.now()).await;
             place = Some(in_line);

@@ -7,7 +7,7 @@ use super::Replayable;
 use crate::LockError;
 use crate::api::replay::replayed;
 use crate::attribute::http_status::asks_for_retry;
-use crate::attribute::{Call, Completion};
+use crate::attribute::{Call, Completion, Denial};
 use crate::encoding::encode;
 
 impl Call {
@@ -26,7 +26,7 @@ impl Call {
 /// What may stand in the `Ok`.
 pub trait Value<How>: Sized {
     fn encode(&self) -> Result<Vec<u8>, String>;
-    fn replayed(error: LockError) -> Result<Self, LockError>;
+    fn replayed(denial: Denial) -> Result<Self, LockError>;
 
     fn status(&self) -> Option<u16> {
         None
@@ -40,8 +40,8 @@ impl<T: Serialize + DeserializeOwned> Value<AsItself> for T {
         encode::<Self>(self)
     }
 
-    fn replayed(error: LockError) -> Result<Self, LockError> {
-        replayed(error)
+    fn replayed(denial: Denial) -> Result<Self, LockError> {
+        replayed(denial)
     }
 }
 
@@ -56,7 +56,7 @@ impl<T: Value<How>, E, How> Replayable<How> for Result<T, E> {
         }
     }
 
-    fn load(error: LockError) -> Result<Self, LockError> {
-        T::replayed(error).map(Ok)
+    fn load(denial: Denial) -> Result<Self, LockError> {
+        T::replayed(denial).map(Ok)
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::LockError;
 use crate::api::replay::replayed;
+use crate::attribute::Denial;
 
 /// A number that both frameworks take for a status.
 #[derive(Serialize)]
@@ -20,14 +21,14 @@ impl<'de> Deserialize<'de> for Status {
 }
 
 fn with_status<S, T, E>(
-    error: LockError,
+    denial: Denial,
     from_u16: fn(u16) -> Result<S, E>,
 ) -> Result<(S, T), LockError>
 where
     T: Serialize + DeserializeOwned,
     E: std::fmt::Debug,
 {
-    let (Status(code), value) = replayed(error)?;
+    let (Status(code), value) = replayed(denial)?;
     Ok((from_u16(code).expect("`Status` checks the range"), value))
 }
 
@@ -39,7 +40,7 @@ mod axum {
     use axum_core::response::IntoResponse;
     use http::StatusCode;
 
-    use super::{DeserializeOwned, LockError, Serialize, replayed, with_status};
+    use super::{Denial, DeserializeOwned, LockError, Serialize, replayed, with_status};
     use crate::attribute::replay::enabled::Value;
     use crate::encoding::encode;
 
@@ -55,8 +56,8 @@ mod axum {
             encode::<T>(&**self)
         }
 
-        fn replayed(error: LockError) -> Result<Self, LockError> {
-            replayed::<T>(error).map(J::from)
+        fn replayed(denial: Denial) -> Result<Self, LockError> {
+            replayed::<T>(denial).map(J::from)
         }
     }
 
@@ -73,8 +74,8 @@ mod axum {
             Some(self.0.as_u16())
         }
 
-        fn replayed(error: LockError) -> Result<Self, LockError> {
-            let (status, value): (_, T) = with_status(error, StatusCode::from_u16)?;
+        fn replayed(denial: Denial) -> Result<Self, LockError> {
+            let (status, value): (_, T) = with_status(denial, StatusCode::from_u16)?;
             Ok((status, J::from(value)))
         }
     }
@@ -85,7 +86,7 @@ mod actix {
     use actix_web::http::StatusCode;
     use actix_web::web::Json;
 
-    use super::{DeserializeOwned, LockError, Serialize, replayed, with_status};
+    use super::{Denial, DeserializeOwned, LockError, Serialize, replayed, with_status};
     use crate::attribute::replay::enabled::Value;
     use crate::encoding::encode;
 
@@ -96,8 +97,8 @@ mod actix {
             encode::<T>(&self.0)
         }
 
-        fn replayed(error: LockError) -> Result<Self, LockError> {
-            replayed(error).map(Self)
+        fn replayed(denial: Denial) -> Result<Self, LockError> {
+            replayed(denial).map(Self)
         }
     }
 
@@ -110,8 +111,8 @@ mod actix {
             Some(self.0.as_u16())
         }
 
-        fn replayed(error: LockError) -> Result<Self, LockError> {
-            with_status(error, StatusCode::from_u16).map(|(status, value)| (status, Json(value)))
+        fn replayed(denial: Denial) -> Result<Self, LockError> {
+            with_status(denial, StatusCode::from_u16).map(|(status, value)| (status, Json(value)))
         }
     }
 
@@ -125,8 +126,8 @@ mod actix {
             Some(self.1.as_u16())
         }
 
-        fn replayed(error: LockError) -> Result<Self, LockError> {
-            with_status(error, StatusCode::from_u16).map(|(status, value)| (Json(value), status))
+        fn replayed(denial: Denial) -> Result<Self, LockError> {
+            with_status(denial, StatusCode::from_u16).map(|(status, value)| (Json(value), status))
         }
     }
 }

@@ -7,7 +7,7 @@ mod enabled;
 #[cfg(all(feature = "serde", any(feature = "actix-web", feature = "axum")))]
 mod json;
 
-use super::Completion;
+use super::{Completion, Denial};
 use crate::LockError;
 
 /// A return type that `replay` can store. `How` only keeps the implementations apart.
@@ -30,13 +30,13 @@ pub trait Replayable<How>: Sized {
     fn store(&self) -> Completion;
 
     /// The stored value, if that is why the call did not get the lock.
-    fn load(error: LockError) -> Result<Self, LockError>;
+    fn load(denial: Denial) -> Result<Self, LockError>;
 }
 
 /// As plain pointers, these carry no bound that the compiler would report again at each use.
 pub struct Replay<R> {
     pub store: fn(&R) -> Completion,
-    pub load: fn(LockError) -> Result<R, LockError>,
+    pub load: fn(Denial) -> Result<R, LockError>,
 }
 
 #[must_use]

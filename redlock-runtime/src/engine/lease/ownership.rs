@@ -8,6 +8,7 @@ use super::state::State;
 use super::{End, Lease, log_loss};
 use crate::backend::Backend;
 use crate::base::lock;
+use crate::engine::FoundMarker;
 use crate::engine::lines::Done;
 use crate::engine::release::PendingRelease;
 use crate::error::LockError;
@@ -58,7 +59,11 @@ impl Lease {
         let engine = self.engine();
         engine.local_lines.share(self.key(), || Done {
             asked: engine.now(),
-            error: LockError::already_done(self.0.call.identity(self.key()), Some(stored)),
+            marker: FoundMarker {
+                key: self.key().to_owned(),
+                identity: self.0.call.identity(self.key()).to_owned(),
+                stored: Some(stored),
+            },
             replays: true,
         });
     }

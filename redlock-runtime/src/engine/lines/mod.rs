@@ -16,7 +16,7 @@ use self::line::{Line, Mailbox};
 pub(super) use self::place::Place;
 use crate::base::fault::Fault;
 use crate::base::lock;
-use crate::error::LockError;
+use crate::engine::FoundMarker;
 use crate::host::Moment;
 use crate::protocol::Echo;
 
@@ -31,7 +31,7 @@ pub(super) struct Lines {
 pub(super) struct Done {
     /// When it asked.
     pub(super) asked: Moment,
-    pub(super) error: LockError,
+    pub(super) marker: FoundMarker,
     /// It also asked for what is stored beside the marker.
     pub(super) replays: bool,
 }

@@ -10,7 +10,7 @@ use super::holders::hash;
 use super::lines::{Done, Place};
 use super::margin::trusted;
 use super::release::PendingRelease;
-use super::{Call, Engine, Lease, Retry};
+use super::{Call, Denial, Engine, FoundMarker, Lease, Retry};
 use crate::backend::{Backend, Listener};
 use crate::base::fault::{Fault, FaultKind};
 use crate::error::LockError;
@@ -67,6 +67,7 @@ pub(super) enum Step {
     /// Ask again after this long, or when there is news.
     Rest(Duration),
     Fail(LockError),
+    Done(Box<FoundMarker>),
 }
 
 impl<'a> Waiter<'a> {
@@ -106,11 +107,12 @@ impl<'a> Waiter<'a> {
     }
 
     /// Goes on from `step`, and says until when the key is certainly held.
-    pub(super) async fn finish(&mut self, mut step: Step) -> Result<Moment, LockError> {
+    pub(super) async fn finish(&mut self, mut step: Step) -> Result<Moment, Denial> {
         loop {
             step = match step {
                 Step::Enter(until) => return Ok(until),
-                Step::Fail(error) => return Err(error),
+                Step::Fail(error) => return Err(error.into()),
+                Step::Done(marker) => return Err(Denial::Done(marker)),
                 Step::Rest(time) => {
                     self.rest(time).await;
                     Step::Ask
@@ -174,8 +176,8 @@ impl<'a> Waiter<'a> {
     }
 
     async fn next_step(&mut self) -> Result<Step, Fault> {
-        if let Some(error) = self.shared_news() {
-            return Ok(Step::Fail(error));
+        if let Some(marker) = self.shared_news() {
+            return Ok(Step::Done(marker.into()));
         }
         if let Some(step) = self.stay_in_crowd() {
             return Ok(step);
@@ -299,23 +301,27 @@ impl<'a> Waiter<'a> {
                 return Ok(Step::Ask);
             }
         }
-        let error = LockError::already_done(token::identity(&token), stored);
+        let marker = FoundMarker {
+            key: self.name().to_owned(),
+            identity: token::identity(&token).to_owned(),
+            stored,
+        };
         engine.lines.share(key, || Done {
             asked: self.sent,
-            error: error.clone(),
+            marker: marker.clone(),
             replays,
         });
-        Ok(Step::Fail(error))
+        Ok(Step::Done(marker.into()))
     }
 
     /// What another in the line has heard of a marker, if that was during this wait.
-    fn shared_news(&mut self) -> Option<LockError> {
+    fn shared_news(&mut self) -> Option<FoundMarker> {
         let done = self.place()?.done()?;
         if done.asked < self.began || self.call.options.replays && !done.replays {
             return None;
         }
         self.queued &= done.asked < self.answered;
-        Some(done.error.clone())
+        Some(done.marker.clone())
     }
 
     async fn bear(&mut self, fault: Fault) -> Step {

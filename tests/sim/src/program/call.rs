@@ -147,7 +147,8 @@ async fn fenced(
 ) -> Result<Outcome, LockError> {
     let lock = __private::Call::new("").client(&caller.client);
     let (lock, asked) = (with_terms!(lock.keys(&plan.keys), &plan.terms), now());
-    let entered = lock.fenced().enter().await?;
+    let entered = lock.fenced().enter().await;
+    let entered = entered.map_err(__private::Denial::into_error)?;
     if let Some(fence) = entered.fence() {
         let (key, span) = (plan.keys[0].clone(), Span(asked, now()));
         with(|world| {
