@@ -59,7 +59,7 @@ async fn every_way_out_leads_to_the_release_and_its_marker() {
         Ok(text.parse::<u8>()?.pow(2))
     }
     #[track_caller]
-    #[redis_lock("k", blocking)]
+    #[redis_lock("k", blocking, allow(reentry))]
     fn nested(text: &str) -> Option<char> {
         let first = text.chars().next()?;
         Some(nested(&text[1..]).unwrap_or(first))

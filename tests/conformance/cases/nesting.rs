@@ -184,7 +184,7 @@ async fn an_inner_call_takes_and_releases_only_the_keys_that_it_adds(rig: &Rig) 
 
 async fn an_inner_call_is_lost_with_the_outer_lease(rig: &Rig) {
     let outer = rig.lock().on_lost(OnLost::Finish).run(async |_| {
-        let inner = rig.lock().run(async |_| {
+        let inner = rig.lock().on_lost(OnLost::Cancel).run(async |_| {
             tokio::spawn({
                 let client = rig.client.clone();
                 async move { client.force_unlock(KEY).await }
