@@ -10,7 +10,7 @@ use futures_util::future::{BoxFuture, select};
 use tracing::span;
 
 use super::detach::detach;
-use super::finishing::Shield;
+use super::finishing::Shields;
 use super::nesting::{Frame, InFrame, Turn, has_lost_caller};
 use super::options::{Choices, OnShutdown, Style};
 use super::request::Request;
@@ -113,11 +113,7 @@ impl Entered {
         body: Pin<&'a mut Option<F>>,
     ) -> impl Future<Output = Result<F::Output, LockError>> {
         let mut interruption: Option<BoxFuture<'a, ()>> = None;
-        let mut body = Watched {
-            entered: self,
-            body,
-            _shields: self.0.frame.shield_outer(),
-        };
+        let mut body = Watched::new(self, body);
         poll_fn(move |cx| {
             let mut polled = Poll::Pending;
             self.step(cx, &mut interruption, &mut |cx| {
@@ -332,10 +328,14 @@ impl Entered {
 struct Watched<'a, F> {
     entered: &'a Entered,
     body: Pin<&'a mut Option<F>>,
-    _shields: Vec<Shield<'a>>,
 }
 
-impl<F: Future> Watched<'_, F> {
+impl<'a, F: Future> Watched<'a, F> {
+    fn new(entered: &'a Entered, body: Pin<&'a mut Option<F>>) -> Self {
+        entered.0.frame.outer_shields().for_each(Shields::raise);
+        Self { entered, body }
+    }
+
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<F::Output> {
         let body = self.body.as_mut().as_pin_mut();
         let polled = body.expect("a body that has ended is not polled").poll(cx);
@@ -351,7 +351,9 @@ impl<F> Drop for Watched<'_, F> {
         if self.body.is_some() {
             self.entered.within(|| self.body.set(None));
         }
-        self.entered.0.frame.has_left.store(true, SeqCst);
+        let frame = &self.entered.0.frame;
+        frame.has_left.store(true, SeqCst);
+        frame.outer_shields().for_each(Shields::lower);
     }
 }
 

@@ -18,13 +18,15 @@ pub(super) struct Shields {
     task: AtomicWaker,
 }
 
-/// Lasts until it is dropped.
-pub(super) struct Shield<'a>(&'a Shields);
-
 impl Shields {
-    pub(super) fn raise(&self) -> Shield<'_> {
+    pub(super) fn raise(&self) {
         self.count.fetch_add(1, SeqCst);
-        Shield(self)
+    }
+
+    pub(super) fn lower(&self) {
+        if self.count.fetch_sub(1, SeqCst) == 1 {
+            self.task.wake();
+        }
     }
 
     pub(super) fn are_up(&self) -> bool {
@@ -35,14 +37,6 @@ impl Shields {
     pub(super) fn wake_when_down(&self, waker: &Waker) {
         if self.are_up() {
             self.task.register(waker);
-        }
-    }
-}
-
-impl Drop for Shield<'_> {
-    fn drop(&mut self) {
-        if self.0.count.fetch_sub(1, SeqCst) == 1 {
-            self.0.task.wake();
         }
     }
 }

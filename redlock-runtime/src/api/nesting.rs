@@ -14,7 +14,7 @@ use std::time::Duration;
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 use tokio::task;
 
-use super::finishing::{Shield, Shields};
+use super::finishing::Shields;
 use super::options::{Choices, OnLost, Style};
 use crate::base::lock;
 use crate::engine::{Call, Denial, Engine, Lease, Options, Owner};
@@ -163,11 +163,11 @@ impl Frame {
         InFrame(replace_current(Some(Current { frame, task })))
     }
 
-    /// Keeps the bodies around this one from being dropped under it, if it finishes after a loss.
-    pub(super) fn shield_outer(&self) -> Vec<Shield<'_>> {
+    /// Those of the bodies around it, if this one finishes after a loss.
+    pub(super) fn outer_shields(&self) -> impl Iterator<Item = &Shields> {
         let outer = self.outer.as_deref().filter(|_| !self.cancels);
         let enclosing = successors(outer, |frame| frame.outer.as_deref());
-        enclosing.map(|frame| frame.shields.raise()).collect()
+        enclosing.map(|frame| &frame.shields)
     }
 
     pub(super) fn lacks_work(&self) -> bool {
