@@ -121,7 +121,7 @@ impl Frame {
     ) -> Arc<Self> {
         let is_in_once =
             choices.once.is_some() || around.as_ref().is_some_and(|it| it.refuses_skips);
-        let is_helper = choices.on_lost.is_none()
+        let is_helper = (choices.style, choices.on_lost) == (Style::Body, None)
             && around.as_ref().is_some_and(|it| it.lends_to_finish(&lease));
         let (outer, caller) = match choices.style {
             Style::Body | Style::Leader | Style::Blocking => (around, None),
@@ -155,7 +155,13 @@ impl Frame {
     fn lends_to_finish(&self, lease: &Lease) -> bool {
         let lender = |key| self.enclosed(lease.engine(), key);
         let mut lenders = lease.keys().iter().filter_map(|key| lender(key.as_str()));
-        !lease.options().leads && lenders.any(|lender| !lender.frame.cancels)
+        lenders.any(|lender| lender.frame.is_finishing())
+    }
+
+    /// Whether its body is running, and finishes by its own choice or that of a body which it helps.
+    fn is_finishing(&self) -> bool {
+        let is_helping = || (self.outer.as_ref()).is_some_and(|it| it.lends_to_finish(&self.lease));
+        !self.cancels && !self.has_left.load(SeqCst) && (!self.is_helper || is_helping())
     }
 
     pub(super) fn enter(self: &Arc<Self>) -> InFrame {

@@ -47,7 +47,8 @@ async fn a_helper_on_the_key_of_a_finishing_body_finishes_unless_it_asks_not_to(
 }
 
 async fn a_helper_that_outlives_the_finishing_body_is_dropped(rig: &Rig) {
-    let mut helper = Box::pin(rig.lock().run(|_| std::future::pending::<()>()));
+    let own_helper = rig.lock().run(|_| std::future::pending::<()>());
+    let mut helper = Box::pin(rig.lock().run(|_| own_helper));
     let outer = rig.lock().on_lost(OnLost::Finish);
     let polled = outer.run(async |_| futures_util::poll!(&mut helper).is_pending());
     assert!(polled.await.unwrap());
