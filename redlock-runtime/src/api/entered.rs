@@ -11,14 +11,13 @@ use tracing::span;
 
 use super::detach::detach;
 use super::finishing::Shields;
-use super::nesting::{Frame, InFrame, Turn, has_lost_caller};
+use super::nesting::{Frame, InFrame, Turn, lost_caller};
 use super::options::{Choices, OnShutdown, Style};
 use super::request::Request;
 use super::stored;
 use super::telemetry::Record;
 use crate::engine::{Lease, Owner, Phase};
 use crate::error::{ErrorKind, LockError};
-use crate::host::yield_now;
 
 /// A held lock. Dropping it releases.
 pub struct Entered(Box<Inside>);
@@ -33,6 +32,8 @@ struct Inside {
     /// The stage of a shutdown at which a leader's body is dropped.
     stops_at: Option<Phase>,
     request: Option<Box<Request>>,
+    /// Its call is dropped with the body that made it.
+    is_in_callers_future: bool,
 }
 
 /// What a body's value means for `once`.
@@ -80,6 +81,7 @@ impl Entered {
             fence,
             record,
             stops_at: (choices.style == Style::Leader).then_some(stops_at),
+            is_in_callers_future: choices.style == Style::Body,
             request: choices.request,
         }))
     }
@@ -225,10 +227,11 @@ impl Entered {
             };
             let failure = stopped.or(outcome.as_ref().err().map(LockError::kind));
             self.0.record.finished(failure, was_local);
-            let is_finishing = !self.0.frame.cancels;
+            let is_held_back =
+                self.0.is_in_callers_future && (failure.is_some() || !self.0.frame.cancels);
             drop(self);
-            if is_finishing && has_lost_caller() {
-                yield_now().await;
+            if is_held_back && let Some(caller) = lost_caller() {
+                Box::pin(caller.shields.await_drop(&caller.lease)).await;
             }
             outcome
         })
@@ -261,7 +264,7 @@ impl Entered {
         let has_started = interruption.is_some();
         self.borrow_lease().polled();
         self.check(has_started)?;
-        if !has_started && !self.0.frame.cancels && has_lost_caller() {
+        if !has_started && !self.0.frame.cancels && lost_caller().is_some() {
             let lease = self.borrow_lease();
             let error = LockError::new(ErrorKind::Lost, "the body around it has lost its lease");
             return Err(not_started(lease, error.for_key(lease.key())));

@@ -85,12 +85,12 @@ pub(super) fn current() -> Option<Arc<Frame>> {
     (FRAME.try_with(|current| of_this_task(current.borrow().as_ref()?))).ok()?
 }
 
-/// Whether the current call is polled by a body that has lost its lease, and does not finish.
-pub(super) fn has_lost_caller() -> bool {
+/// A body that polls the current call, has lost its lease, and does not finish.
+pub(super) fn lost_caller() -> Option<Arc<Frame>> {
     let callers = successors(current(), |frame| frame.outer.clone());
     // A call can outlive the body that made it, whose lease has then ended too.
     let mut droppable = callers.take_while(|frame| frame.cancels && !frame.has_left.load(SeqCst));
-    droppable.any(|frame| frame.lease.is_lost())
+    droppable.find(|frame| frame.lease.is_lost())
 }
 
 /// Keeps the `once` runs round the current call from being marked as done without its work.

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use futures_util::future::join;
+use futures_util::future::{join, try_join};
 use futures_util::poll;
 use redlock_runtime::{ErrorKind, Lease, Lock, OnLost};
 use tokio::runtime::Handle;
@@ -18,6 +18,7 @@ conform! { on any: Kind::ALL =>
     a_lost_body_is_dropped_once_it_has_given_up_on_its_finishing_call,
     a_finishing_call_returns_to_another_inside_a_lost_body,
     a_lost_body_starts_no_more_finishing_calls,
+    a_lost_call_beside_a_finishing_one_does_not_take_it_down,
     a_finishing_call_may_take_the_key_of_one_that_has_ended_beside_it,
     a_finishing_call_may_outlive_the_body_that_made_it,
     a_body_that_outlives_its_maker_may_start_a_finishing_call,
@@ -103,9 +104,24 @@ async fn a_finishing_call_returns_to_another_inside_a_lost_body(rig: &Rig) {
     assert_eq!(steps.get(), 3);
 }
 
+async fn a_lost_call_beside_a_finishing_one_does_not_take_it_down(rig: &Rig) {
+    let steps = Cell::new(0);
+    let outer = rig.lock().run(async |lease| {
+        let helper = rig.lock().run(|_| std::future::pending::<()>());
+        let charge = finishing(rig, "card").run(async |_| {
+            two_steps(rig, &lease, &steps).await;
+            tokio::time::sleep(MOMENT).await;
+            steps.set(3);
+        });
+        try_join(helper, charge).await
+    });
+    assert_eq!(kind_of(outer.await), ErrorKind::Lost);
+    assert_eq!(steps.get(), 3);
+}
+
 async fn a_lost_body_starts_no_more_finishing_calls(rig: &Rig) {
     let (steps, (refused, refusal)) = (Cell::new(0), oneshot::channel());
-    let outer = rig.lock().run(async |lease| {
+    let outer = rig.lock().ttl(SHORT_TTL).run(async |lease| {
         let first = finishing(rig, "card").run(async |_| {
             two_steps(rig, &lease, &steps).await;
             assert_eq!(refusal.await.unwrap(), ErrorKind::Unavailable);
