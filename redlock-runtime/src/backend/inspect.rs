@@ -6,36 +6,19 @@ use std::time::Duration;
 use futures_util::future::{join_all, join3};
 
 use super::probe::Findings;
-use super::redis::Redis;
 use crate::base::fault::{Fault, FaultKind};
 use crate::error::LockError;
 use crate::host::Host;
-use crate::inspection::{Inspection, ServerFacts};
-use crate::topology::Node;
+use crate::inspection::ServerFacts;
 use crate::topology::request::{Request, decode};
+use crate::topology::{Node, Topology};
 
 const ROUND_TRIPS: usize = 5;
 
-pub(super) async fn deployment(redis: &Redis) -> Inspection {
-    let (host, nodes) = (&*redis.topology.host, redis.topology.primaries());
-    let subscriptions = redis.subscriptions.as_ref();
-    Inspection {
-        servers: join_all(nodes.iter().map(|node| server(host, node))).await,
-        is_quorum: false,
-        is_pub_sub_denied: subscriptions.is_some_and(|all| all.are_refused_anywhere()),
-    }
-}
-
-pub(super) async fn quorum(members: &[Redis]) -> Inspection {
-    let members = join_all(members.iter().map(deployment)).await;
-    Inspection {
-        servers: members
-            .into_iter()
-            .flat_map(|member| member.servers)
-            .collect(),
-        is_quorum: true,
-        is_pub_sub_denied: false,
-    }
+/// The facts of each of the deployment's primaries.
+pub(super) async fn servers(topology: &Topology) -> Vec<ServerFacts> {
+    let nodes = topology.primaries();
+    join_all(nodes.iter().map(|node| server(&*topology.host, node))).await
 }
 
 async fn server(host: &dyn Host, node: &Node) -> ServerFacts {

@@ -9,7 +9,7 @@ use once_cell::sync::Lazy;
 use redis::Value;
 
 use super::replicas::Replicas;
-use super::{Backend, Listener, Outcome, Pages};
+use super::{Backend, Listener, Outcome, Pages, inspect};
 use crate::base::fault::{Fault, FaultKind};
 use crate::format::{Layout, Reach, millis, reply, tie};
 use crate::host::RuntimeId;
@@ -303,7 +303,14 @@ impl Backend for Redis {
     }
 
     fn inspect(&self) -> Outcome<'_, Inspection> {
-        Box::pin(super::inspect::deployment(self).map(Ok))
+        Box::pin(async {
+            let subscriptions = self.subscriptions.as_ref();
+            Ok(Inspection {
+                servers: inspect::servers(&self.topology).await,
+                is_quorum: false,
+                is_pub_sub_denied: subscriptions.is_some_and(|all| all.are_refused_anywhere()),
+            })
+        })
     }
 
     fn ping<'a>(&'a self, key: &'a str, patience: Duration) -> Outcome<'a, ()> {

@@ -6,12 +6,13 @@ use std::future::ready;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 
 use self::votes::Votes;
 pub(super) use self::votes::majority;
 use super::redis::Redis;
-use super::{Backend, Outcome, Pages};
+use super::{Backend, Outcome, Pages, inspect};
 use crate::base::fault::{Fault, FaultKind};
 use crate::host::Host;
 use crate::host::gather::{Replies, answers, faults, gather, gather_round};
@@ -246,7 +247,15 @@ impl Backend for Quorum {
     }
 
     fn inspect(&self) -> Outcome<'_, Inspection> {
-        Box::pin(async { Ok(super::inspect::quorum(&self.members).await) })
+        let members = self.members.iter();
+        let servers = join_all(members.map(|member| inspect::servers(&member.topology)));
+        Box::pin(async {
+            Ok(Inspection {
+                servers: servers.await.into_iter().flatten().collect(),
+                is_quorum: true,
+                is_pub_sub_denied: false,
+            })
+        })
     }
 
     fn ping<'a>(&'a self, key: &'a str, patience: Duration) -> Outcome<'a, ()> {
