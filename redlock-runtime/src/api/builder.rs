@@ -7,12 +7,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::base::secret::Secret;
 use crate::format::Format;
 use crate::host::Host;
 use crate::protocol::Release;
 use crate::settings::{Draft, ReplicaCount, Values};
 use crate::topology::credentials::{Credentials, Provider};
-use crate::topology::endpoint::Secret;
 use crate::topology::tls::Pem;
 
 /// Settings for a [`Client`](crate::Client), from [`Client::builder`](crate::Client::builder).

@@ -1,6 +1,7 @@
 //! What every layer may use.
 
 pub(crate) mod fault;
+pub(crate) mod secret;
 
 use std::any::type_name;
 use std::sync::{Mutex, MutexGuard, PoisonError};

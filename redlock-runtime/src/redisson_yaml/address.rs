@@ -5,7 +5,8 @@ use url::{Host, Url};
 
 use super::problem::Problem;
 use super::value::Text;
-use crate::topology::endpoint::{Address, Secret};
+use crate::base::secret::Secret;
+use crate::topology::endpoint::Address;
 
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(super) struct Login {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::problem::Problem;
 use super::variables;
-use crate::topology::endpoint::Secret;
+use crate::base::secret::Secret;
 
 /// A scalar as it was written. Not `Debug`, since it may be a password.
 #[derive(Clone, Copy)]

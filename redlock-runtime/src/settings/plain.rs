@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use crate::base::secret::Secret;
 use crate::format::Format;
 use crate::protocol::Release;
-use crate::topology::endpoint::Secret;
 use crate::topology::tls::Pem;
 
 pub(super) trait Plain: Sized {

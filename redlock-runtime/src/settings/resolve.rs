@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::draft::{Draft, Group, Meaning, Target};
+use super::draft::{Draft, Meaning};
 use super::security::Keyrings;
 use super::table::Values;
+use super::target::{Group, Target};
 use crate::backend::replicas::Replicas;
 use crate::base::fault::Fault;
 use crate::format::Format;

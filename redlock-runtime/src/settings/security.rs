@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::draft::Group;
 use super::table::Values;
+use super::target::Group;
 use crate::base::fault::Fault;
+use crate::base::secret::Secret;
 use crate::topology::credentials::{Keyring, Source};
-use crate::topology::endpoint::{Access, Address, Endpoint, Secret};
+use crate::topology::endpoint::{Access, Address, Endpoint};
 use crate::topology::tls::{Given, Pem, Policy, Tls, Trust};
 
 /// Gives every member of a quorum the same keyring, so that a source is asked once for all.

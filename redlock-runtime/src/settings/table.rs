@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::plain::{Plain, ReplicaCount};
+use crate::base::secret::Secret;
 use crate::format::Format;
 use crate::protocol::Release;
 use crate::topology::credentials::Provider;
-use crate::topology::endpoint::Secret;
 use crate::topology::tls::Pem;
 
 macro_rules! table {

@@ -88,7 +88,10 @@ impl Dial {
     ) -> Result<Session, Fault> {
         let mut halves = self.socket(address, deadline).await?;
         let login = Login::new(&self.access, issued);
-        login.perform(self, address, &mut halves).await?;
+        let (name, failed) = (self.client_name.as_deref(), |error| {
+            self.failure(address, &error)
+        });
+        login.perform(name, address, &mut halves, failed).await?;
         Ok(Session {
             halves,
             serial: issued.map(|issued| issued.serial),
@@ -112,7 +115,7 @@ impl Dial {
     }
 
     /// For an error on a socket that was accepted, before it has logged in.
-    pub(super) fn failure(&self, address: &Address, error: &io::Error) -> Fault {
+    fn failure(&self, address: &Address, error: &io::Error) -> Fault {
         let cause = format!("cannot connect to {address}: {error}");
         match &self.access.tls {
             Some(tls) => match tls.remedy(error) {

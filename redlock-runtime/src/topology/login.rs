@@ -6,15 +6,16 @@ use redis::{ServerError, Value};
 use tokio::io::AsyncWriteExt;
 
 use super::credentials::Issued;
-use super::dial::Dial;
-use super::endpoint::{Access, Address, Secret};
+use super::endpoint::{Access, Address};
 use super::refusal;
 use super::request::Request;
 use crate::base::fault::{Fault, FaultKind};
+use crate::base::secret::Secret;
 use crate::host::{Reader, Writer};
 
 /// What `AUTH` is sent with.
 pub(super) struct Login<'a> {
+    access: &'a Access,
     username: Option<&'a Secret>,
     password: Option<&'a Secret>,
     rotates: bool,
@@ -31,6 +32,7 @@ impl<'a> Login<'a> {
         let credentials = issued.map(|issued| &issued.credentials);
         let username = credentials.and_then(|given| given.username.as_ref());
         Self {
+            access,
             username: username.or(access.username.as_ref()),
             password: credentials.map_or(access.password.as_ref(), |given| given.password.as_ref()),
             rotates: issued.is_some(),
@@ -47,12 +49,12 @@ impl<'a> Login<'a> {
     /// Nothing else is sent until this succeeds, or it would run as the wrong user or database.
     pub(super) async fn perform(
         &self,
-        dial: &Dial,
+        client_name: Option<&str>,
         address: &Address,
         (reader, writer): &mut (Reader, Writer),
+        failed: impl Fn(io::Error) -> Fault + Copy,
     ) -> Result<(), Fault> {
-        let failed = |error: io::Error| dial.failure(address, &error);
-        let (access, mut steps) = (&dial.access, Vec::new());
+        let (access, mut steps) = (self.access, Vec::new());
         if let Some(auth) = self.request()
             && (!access.only_if_asked || asks_for_password(reader, writer).await.map_err(failed)?)
         {
@@ -61,7 +63,7 @@ impl<'a> Login<'a> {
         if access.database != 0 {
             steps.push((Step::Select, Request::new("SELECT").arg(access.database)));
         }
-        if let Some(name) = &dial.client_name {
+        if let Some(name) = client_name {
             steps.push((
                 Step::Optional,
                 Request::new("CLIENT").arg("SETNAME").arg(name),

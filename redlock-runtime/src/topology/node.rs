@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use super::connection::Connection;
+use super::connection::{self, Connection};
 use super::dial::Dial;
 use super::endpoint::Address;
 use super::request::Request;
@@ -133,7 +133,7 @@ impl Node {
 
         links.retain(|link| link.connection.why_closed().is_none());
         let subscriber = purpose == Purpose::Messages;
-        let connection = Connection::open(self.address.clone(), self.dial.clone(), subscriber);
+        let connection = connection::open(self.address.clone(), &self.dial, subscriber);
         if self.must_be_primary && !subscriber {
             connection.check_role();
         }

@@ -1,20 +1,20 @@
 //! Reading URLs. No message repeats the URL's text, since any part of a bad one may be a password.
 
+mod hosts;
 mod options;
 mod scheme;
 
 use percent_encoding::percent_decode_str;
-use url::{Host, Url, form_urlencoded};
+use url::form_urlencoded;
 
+use self::hosts::{REDIS_PORT, SENTINEL_PORT, address, by_cluster, by_sentinels, several_hosts};
 use self::scheme::Layout;
-use super::draft::{Group, Target};
 use super::foreign;
 use super::table::Values;
+use super::target::{Group, Target};
 use crate::base::fault::Fault;
-use crate::topology::endpoint::{Address, Discovery, Secret};
-
-const REDIS_PORT: u16 = 6379;
-const SENTINEL_PORT: u16 = 26379;
+use crate::base::secret::Secret;
+use crate::topology::endpoint::{Address, Discovery};
 
 pub(super) fn parse(url: &str) -> Result<Target, Fault> {
     read(unquote(url)).map_err(|cause| Fault::config(format!("bad Redis URL: {cause}")))
@@ -130,33 +130,10 @@ fn query(text: &str) -> Result<Values, String> {
     foreign::read(form_urlencoded::parse(text.as_bytes()), "its query")
 }
 
-fn several_hosts() -> String {
-    "it lists several hosts; say what they are with redis+sentinel://, redis+cluster:// or \
-     redis+quorum://"
-        .into()
-}
-
 fn sentinel(parts: Parts<'_>) -> Result<Group, String> {
     let (service, path) = parts.path.split_once('/').unwrap_or((parts.path, ""));
     let discovery = by_sentinels(decode(service, "service")?)?;
     Parts { path, ..parts }.group(discovery, SENTINEL_PORT)
-}
-
-fn by_sentinels(service: String) -> Result<Discovery, String> {
-    if service.is_empty() {
-        return Err("it names no service; write redis+sentinel://host:port/SERVICE".into());
-    }
-    #[cfg(feature = "sentinel")]
-    return Ok(Discovery::Sentinel { service });
-    #[cfg(not(feature = "sentinel"))]
-    Err(scheme::needs_feature("sentinel"))
-}
-
-fn by_cluster() -> Result<Discovery, String> {
-    #[cfg(feature = "cluster")]
-    return Ok(Discovery::Cluster);
-    #[cfg(not(feature = "cluster"))]
-    Err(scheme::needs_feature("cluster"))
 }
 
 fn unix(rest: &str) -> Result<Group, String> {
@@ -170,25 +147,6 @@ fn unix(rest: &str) -> Result<Group, String> {
         discovery: Discovery::Single,
         addresses: vec![Address::Unix(decode(path, "socket path")?.into())],
         values: query(text)?,
-    })
-}
-
-fn address(text: &str, default_port: u16) -> Result<Address, String> {
-    const NO_HOST: &str = "a host is missing; write host:port";
-    let url = Url::parse(&format!("redis://{text}")).map_err(|error| match error {
-        url::ParseError::InvalidPort => "a port is not a number up to 65535; \
-                                         write host:port, or [::1]:port for IPv6"
-            .to_owned(),
-        url::ParseError::EmptyHost => format!("{NO_HOST}, or [::1]:port for IPv6"),
-        other => format!("a host is malformed ({other})"),
-    })?;
-    let host = match url.host().ok_or(NO_HOST)? {
-        Host::Ipv6(address) => address.to_string(),
-        other => other.to_string().to_ascii_lowercase(),
-    };
-    Ok(Address::Tcp {
-        host,
-        port: url.port().unwrap_or(default_port),
     })
 }
 

@@ -1,7 +1,8 @@
 //! `host:port,name=value,…`, which Azure's console gives and StackExchange.Redis reads.
 
-use super::{REDIS_PORT, SENTINEL_PORT, address, by_sentinels, foreign, several_hosts};
-use crate::settings::draft::{Group, Target};
+use super::hosts::{REDIS_PORT, SENTINEL_PORT, address, by_sentinels, several_hosts};
+use crate::settings::foreign;
+use crate::settings::target::{Group, Target};
 use crate::topology::endpoint::Discovery;
 
 const TLS_PORT: u16 = 6380;

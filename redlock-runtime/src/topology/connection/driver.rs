@@ -9,26 +9,43 @@ use std::time::Duration;
 
 use redis::Value;
 
-use super::Connection;
+use super::pipeline::Connection;
 use crate::base::fault::{Fault, FaultKind};
 use crate::base::lock;
 use crate::host::Reader;
 use crate::host::backoff::Backoff;
 use crate::topology::dial::{Dial, Session, TLS_HINT, Timeouts};
+use crate::topology::endpoint::Address;
 use crate::topology::login::Login;
 
 /// With no more unanswered requests than this, waiting for others costs more than a write.
 const FEW: usize = 6;
 
+/// Starts connecting, on the current runtime. Requests may be queued at once.
+pub(in crate::topology) fn open(
+    address: Address,
+    dial: &Arc<Dial>,
+    subscriber: bool,
+) -> Arc<Connection> {
+    let connection = Connection::new(address, dial.host.clone());
+    let driver = Driver {
+        connection: connection.clone(),
+        dial: dial.clone(),
+        subscriber,
+    };
+    dial.host.spawn(Box::pin(driver.run()));
+    connection
+}
+
 /// Dropping it, as a dying runtime does, closes the connection.
-pub(super) struct Driver {
-    pub(super) connection: Arc<Connection>,
-    pub(super) dial: Arc<Dial>,
-    pub(super) subscriber: bool,
+struct Driver {
+    connection: Arc<Connection>,
+    dial: Arc<Dial>,
+    subscriber: bool,
 }
 
 impl Driver {
-    pub(super) async fn run(self) {
+    async fn run(self) {
         tokio::select! {
             biased;
             () = self.serve() => {}

@@ -1,11 +1,4 @@
-//! One pipelined connection.
-//!
-//! The `redis` crate's own multiplexer needs an await to queue a request and skips one whose
-//! caller has gone. Here queueing is synchronous and final, so a destructor can put a release
-//! behind the request that it undoes, and a failure says whether anything was sent.
-
-mod driver;
-mod role;
+//! A connection's requests and replies, which its callers and its driver share.
 
 use std::collections::VecDeque;
 use std::io;
@@ -19,15 +12,13 @@ use redis::Value;
 use tokio::io::AsyncWrite;
 use tokio::sync::{Notify, oneshot};
 
-use self::driver::Driver;
-use self::role::{RoleCheck, Verdict};
-use super::dial::Dial;
-use super::endpoint::Address;
-use super::refusal;
-use super::request::Request;
+use super::role::{RoleCheck, Verdict};
 use crate::base::fault::Fault;
 use crate::base::lock;
 use crate::host::{Host, Moment, Writer};
+use crate::topology::endpoint::Address;
+use crate::topology::refusal;
+use crate::topology::request::Request;
 
 /// A burst may grow the buffers past this many items, but they do not stay there.
 const KEPT_CAPACITY: usize = 16 * 1024;
@@ -37,7 +28,7 @@ const PER_WRITE: RangeInclusive<usize> = 4..=16;
 type Reply = Result<Value, Fault>;
 
 /// A reply on its way.
-pub(super) struct Pending(oneshot::Receiver<Reply>);
+pub(in crate::topology) struct Pending(oneshot::Receiver<Reply>);
 
 impl Future for Pending {
     type Output = Reply;
@@ -51,24 +42,24 @@ impl Future for Pending {
 
 pub(crate) struct Connection {
     host: Arc<dyn Host>,
-    address: Address,
-    state: Mutex<State>,
+    pub(super) address: Address,
+    pub(super) state: Mutex<State>,
     on_change: Notify,
 }
 
-struct State {
+pub(super) struct State {
     /// Present from log-in until the close.
-    writer: Option<Writer>,
+    pub(super) writer: Option<Writer>,
     unwritten: Vec<u8>,
     /// Requests queued since the last complete flush.
-    unflushed: usize,
+    pub(super) unflushed: usize,
     /// The most that were unanswered at once, in this busy spell and in the one before.
     peaks: [usize; 2],
-    flusher: Option<Waker>,
+    pub(super) flusher: Option<Waker>,
     /// With a copy of each final request, in case the server has lost its script.
-    awaited: VecDeque<(oneshot::Sender<Reply>, Option<Box<Request>>)>,
+    pub(super) awaited: VecDeque<(oneshot::Sender<Reply>, Option<Box<Request>>)>,
     /// The last reply, or the first request after an idle spell.
-    last_progress: Moment,
+    pub(super) last_progress: Moment,
     loaded_scripts: u64,
     role: RoleCheck,
     /// It has carried a request that no reply is awaited for.
@@ -80,20 +71,19 @@ struct State {
     /// How many plain channels it hears, and how many sharded ones.
     channels: [i64; 2],
     /// The serial number of its credentials, if they rotate.
-    credentials: Option<u64>,
-    closed: Option<Closed>,
+    pub(super) credentials: Option<u64>,
+    pub(super) closed: Option<Closed>,
 }
 
 #[derive(Clone)]
-pub(super) struct Closed {
-    pub(super) fault: Fault,
+pub(in crate::topology) struct Closed {
+    pub(in crate::topology) fault: Fault,
     /// When, if it never got as far as logging in.
-    pub(super) failed_to_open: Option<Moment>,
+    pub(in crate::topology) failed_to_open: Option<Moment>,
 }
 
 impl Connection {
-    /// Starts connecting, on the current runtime. Requests may be queued at once.
-    pub(super) fn open(address: Address, dial: Arc<Dial>, subscriber: bool) -> Arc<Self> {
+    pub(super) fn new(address: Address, host: Arc<dyn Host>) -> Arc<Self> {
         let state = State {
             writer: None,
             unwritten: Vec::new(),
@@ -101,7 +91,7 @@ impl Connection {
             peaks: [0; 2],
             flusher: None,
             awaited: VecDeque::new(),
-            last_progress: dial.host.now(),
+            last_progress: host.now(),
             loaded_scripts: 0,
             role: RoleCheck::default(),
             told: false,
@@ -111,31 +101,24 @@ impl Connection {
             credentials: None,
             closed: None,
         };
-        let connection = Arc::new(Self {
-            host: dial.host.clone(),
+        Arc::new(Self {
+            host,
             address,
             state: Mutex::new(state),
             on_change: Notify::new(),
-        });
-        let driver = Driver {
-            connection: connection.clone(),
-            dial,
-            subscriber,
-        };
-        connection.host.spawn(Box::pin(driver.run()));
-        connection
+        })
     }
 
     /// Queues `request` now; it is sent whether or not the reply is awaited. An error from the
     /// server is an `Ok` here.
-    pub(super) fn send(&self, request: &Request) -> Pending {
+    pub(in crate::topology) fn send(&self, request: &Request) -> Pending {
         let (sender, receiver) = oneshot::channel();
         lock(&self.state).queue(&*self.host, request, Some(sender));
         Pending(receiver)
     }
 
     /// As [`send`](Self::send), directly behind the `ASKING` that a migrating slot needs.
-    pub(super) fn send_asking(&self, request: &Request) -> Pending {
+    pub(in crate::topology) fn send_asking(&self, request: &Request) -> Pending {
         let (sender, receiver) = oneshot::channel();
         let mut state = lock(&self.state);
         state.queue(
@@ -153,7 +136,7 @@ impl Connection {
     }
 
     /// Writes `request` now, and all that is queued before it, since the driver may never run again.
-    pub(super) fn send_now(&self, request: &Request) {
+    pub(in crate::topology) fn send_now(&self, request: &Request) {
         let mut state = lock(&self.state);
         state.queue(&*self.host, request, Some(oneshot::channel().0));
         if state.unflushed > 0 {
@@ -163,27 +146,27 @@ impl Connection {
     }
 
     /// Queues a request that is answered by a push, not by a reply.
-    pub(super) fn tell(&self, request: &Request) {
+    pub(in crate::topology) fn tell(&self, request: &Request) {
         let mut state = lock(&self.state);
         state.told = true;
         state.queue(&*self.host, request, None);
     }
 
     /// From now on, the connection closes if its server turns out to be a replica.
-    pub(super) fn check_role(&self) {
+    pub(in crate::topology) fn check_role(&self) {
         lock(&self.state).role.start(self.host.now());
     }
 
-    pub(super) fn led_to_replica(&self) -> bool {
+    pub(in crate::topology) fn led_to_replica(&self) -> bool {
         lock(&self.state).role.found_replica()
     }
 
-    pub(super) fn unanswered(&self) -> usize {
+    pub(in crate::topology) fn unanswered(&self) -> usize {
         lock(&self.state).awaited.len()
     }
 
     /// How long it has owed a reply without giving any.
-    pub(super) fn silence(&self) -> Duration {
+    pub(in crate::topology) fn silence(&self) -> Duration {
         let state = lock(&self.state);
         if state.awaited.is_empty() {
             Duration::ZERO
@@ -192,18 +175,18 @@ impl Connection {
         }
     }
 
-    pub(super) fn retire(&self) {
+    pub(in crate::topology) fn retire(&self) {
         lock(&self.state).retired = true;
     }
 
     /// Has its listeners subscribe on a new connection. It hears for them until they have.
-    fn supersede(&self) {
+    pub(super) fn supersede(&self) {
         lock(&self.state).superseded = true;
         self.on_change.notify_waiters();
         self.close_if_finished();
     }
 
-    fn note_channels(&self, sharded: bool, count: i64) {
+    pub(super) fn note_channels(&self, sharded: bool, count: i64) {
         lock(&self.state).channels[usize::from(sharded)] = count;
         self.close_if_finished();
     }
@@ -214,21 +197,21 @@ impl Connection {
         }
     }
 
-    pub(super) fn is_usable(&self) -> bool {
+    pub(in crate::topology) fn is_usable(&self) -> bool {
         let state = lock(&self.state);
         state.closed.is_none() && !state.retired && !state.superseded
     }
 
-    pub(super) fn why_closed(&self) -> Option<Closed> {
+    pub(in crate::topology) fn why_closed(&self) -> Option<Closed> {
         lock(&self.state).closed.clone()
     }
 
-    pub(super) async fn closed(&self) {
+    pub(in crate::topology) async fn closed(&self) {
         self.until(|state| state.closed.is_some()).await;
     }
 
     /// Completes when a subscription on it should be made again.
-    pub(super) async fn outdated(&self) {
+    pub(in crate::topology) async fn outdated(&self) {
         self.until(|state| state.closed.is_some() || state.superseded)
             .await;
     }
@@ -244,14 +227,14 @@ impl Connection {
     }
 
     /// Closes the socket and fails every unanswered request.
-    pub(super) fn close(&self, cause: &str) {
+    pub(in crate::topology) fn close(&self, cause: &str) {
         self.fail(Fault::not_run(format!(
             "the connection to {} {cause}",
             self.address
         )));
     }
 
-    fn fail(&self, fault: Fault) {
+    pub(super) fn fail(&self, fault: Fault) {
         let mut state = lock(&self.state);
         if state.closed.is_some() {
             return;
@@ -275,7 +258,7 @@ impl Connection {
         self.on_change.notify_waiters();
     }
 
-    fn deliver(&self, reply: Reply) {
+    pub(super) fn deliver(&self, reply: Reply) {
         let mut state = lock(&self.state);
         match state.role.read(&reply) {
             Verdict::OtherReply => {}
@@ -371,7 +354,7 @@ impl State {
         (callers / 3).clamp(*PER_WRITE.start(), *PER_WRITE.end())
     }
 
-    fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+    pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
         let Some(writer) = &mut self.writer else {
             return Poll::Pending;
         };

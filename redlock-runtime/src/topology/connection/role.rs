@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use redis::Value;
 
-use super::Reply;
+use crate::base::fault::Fault;
 use crate::host::{Host, Moment};
 
 const HELLO: &[u8] = b"*2\r\n$5\r\nHELLO\r\n$1\r\n2\r\n";
@@ -53,7 +53,7 @@ impl RoleCheck {
     }
 
     /// Takes every reply on the connection, in order.
-    pub(super) fn read(&mut self, reply: &Reply) -> Verdict {
+    pub(super) fn read(&mut self, reply: &Result<Value, Fault>) -> Verdict {
         let Self::Asked { at, replies_ahead } = self else {
             return Verdict::OtherReply;
         };

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::{Credentials, Provider, read_password};
+use super::source::{Credentials, Provider, read_password};
 use crate::base::fault::Fault;
 use crate::base::lock;
 use crate::host::{Host, Moment};

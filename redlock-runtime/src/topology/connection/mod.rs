@@ -1,0 +1,12 @@
+//! One pipelined connection.
+//!
+//! The `redis` crate's own multiplexer needs an await to queue a request and skips one whose
+//! caller has gone. Here queueing is synchronous and final, so a destructor can put a release
+//! behind the request that it undoes, and a failure says whether anything was sent.
+
+mod driver;
+mod pipeline;
+mod role;
+
+pub(super) use self::driver::open;
+pub(crate) use self::pipeline::Connection;
