@@ -39,7 +39,7 @@ pub fn prepare(locked: &Locked, moved_patterns: &[(Pat, Ident)]) -> TokenStream 
     quote_spanned!(span=> { #(#views)* #call })
 }
 
-/// A `Call`, or an `Option` of one if every key may be missing.
+/// An `Invocation`, or an `Option` of one if every key may be missing.
 fn describe(locked: &Locked) -> TokenStream {
     let span = Span::mixed_site();
     let runtime = locked.options.runtime(span);
@@ -55,7 +55,7 @@ fn describe(locked: &Locked) -> TokenStream {
             None => function.clone(),
         });
     let mut call = quote_spanned! {span=>
-        #runtime::__private::Call::new(#label).function(#function) #settings #(.template(#names))*
+        #runtime::__private::Invocation::new(#label).function(#function) #settings #(.template(#names))*
             #(.replay(#replay))*
     };
     if locked.may_have_no_key() {

@@ -3,7 +3,7 @@
 //! ```text
 //! async fn f(id: u64) -> T {
 //!     let key = Key::new(25).text("user:").value("id", &id);
-//!     let call = Call::new("user:<id>").function("f").template(key);
+//!     let call = Invocation::new("user:<id>").function("f").template(key);
 //!     let outcome = match call.enter().await {
 //!         Ok(entered) => {
 //!             let outcome = {

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use redlock_runtime::__private::{Call, Denial};
+use redlock_runtime::__private::{Denial, Invocation};
 use redlock_runtime::{Client, ErrorKind, OnLost, OnShutdown, OnUnavailable, Release};
 use tokio::runtime::Runtime;
 
@@ -12,7 +12,7 @@ use crate::parse::{Function, Options, USAGE, option_name};
 const MINUTE: Duration = Duration::from_secs(60);
 
 /// An option as it is written, and what it does to the runtime's call.
-type Choice = (&'static str, fn(Call) -> Call);
+type Choice = (&'static str, fn(Invocation) -> Invocation);
 
 /// Those that say how the body runs are applied in [`runtime_accepts`].
 #[rustfmt::skip]
@@ -32,7 +32,7 @@ const CHOICES: &[Choice] = &[
     (r#"once = "0s""#, |call| call.once(Duration::ZERO)),
     (r#"batch = "1s""#, |call| call.batch(Duration::from_secs(1))),
     (r#"batch = "0s""#, |call| call.batch(Duration::ZERO)),
-    ("shared", Call::shared),
+    ("shared", Invocation::shared),
     ("permits = 2", |call| call.permits(2)),
     ("permits = 0", |call| call.permits(0)),
     (r#"on_lost = "cancel""#, |call| call.on_lost(OnLost::Cancel)),
@@ -43,11 +43,11 @@ const CHOICES: &[Choice] = &[
     (r#"on_shutdown = "finish""#, |call| call.on_shutdown(OnShutdown::Finish)),
     (r#"release = "wait""#, |call| call.release(Release::Wait)),
     (r#"release = "background""#, |call| call.release(Release::Background)),
-    ("fence = token", Call::fenced),
-    ("skip", Call::skipping),
+    ("fence = token", Invocation::fenced),
+    ("skip", Invocation::skipping),
     ("fingerprint = 1", |call| call.fingerprint(&1)),
     ("replay", |call| call.replay("f")),
-    ("detach", Call::detached),
+    ("detach", Invocation::detached),
     ("leader", |call| call),
     ("blocking", |call| call),
 ];
@@ -79,7 +79,7 @@ fn macro_accepts(choices: &[Choice]) -> bool {
 
 fn runtime_accepts(runtime: &Runtime, choices: &[Choice]) -> bool {
     let client = Client::builder("memory://").connect_lazy().unwrap();
-    let call = Call::new("k").client(&client).keys(["k"]);
+    let call = Invocation::new("k").client(&client).keys(["k"]);
     let call = choices.iter().fold(call, |call, (_, apply)| apply(call));
     let entered = match (has(choices, "leader"), has(choices, "blocking")) {
         // Each is a way of calling, so the runtime has no call that is two of them.

@@ -56,7 +56,7 @@ impl Candidate {
     pub(crate) fn new(lock: Lock) -> Self {
         Self {
             lock,
-            backoff: Backoff::TERM,
+            backoff: Backoff::ELECTION,
             elected: None,
         }
     }
@@ -105,7 +105,7 @@ impl Candidate {
         let engine = self.lock.engine()?;
         let host = &*engine.host;
         if (self.elected.take()).is_some_and(|elected| host.now() - elected >= SOUND_TERM) {
-            self.backoff = Backoff::TERM;
+            self.backoff = Backoff::ELECTION;
         }
         host.timeout(self.backoff.pause(host), engine.reached(Phase::Draining))
             .await;

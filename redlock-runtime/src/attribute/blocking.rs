@@ -1,11 +1,11 @@
 //! The steps of a `blocking` call.
 
-use super::{Call, Completion, Denial, Entered, Optional};
+use super::{Completion, Denial, Entered, Invocation, Optional};
 use crate::LockError;
 use crate::api::blocking::wait;
 use crate::api::entered::Running;
 
-impl Call {
+impl Invocation {
     pub fn blocking_enter(self) -> Result<Entered, Denial> {
         self.0.blocking_enter()
     }
@@ -21,9 +21,12 @@ impl Entered {
     }
 }
 
-impl Optional<Call> {
+impl Optional<Invocation> {
     pub fn blocking_enter(self) -> Result<Optional<Entered>, Denial> {
-        self.0.map(Call::blocking_enter).transpose().map(Optional)
+        self.0
+            .map(Invocation::blocking_enter)
+            .transpose()
+            .map(Optional)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The steps of a `leader` call, and what its function may take and return.
 
-use super::{Call, Candidate, Entered, FromLockError, Optional, Returns, ReturnsOther};
+use super::{Candidate, Entered, FromLockError, Invocation, Optional, Returns, ReturnsOther};
 use crate::{ErrorKind, LockError};
 
 /// What the call returns, or `None` if it stands again.
@@ -17,9 +17,9 @@ pub fn after_detached_term<T>(outcome: Result<T, LockError>) -> AfterTerm<T> {
     (outcome.is_ok() || is_shutdown(&outcome)).then_some(outcome)
 }
 
-impl Optional<Call> {
+impl Optional<Invocation> {
     pub fn candidate(self) -> Optional<Candidate> {
-        Optional(self.0.map(Call::candidate))
+        Optional(self.0.map(Invocation::candidate))
     }
 }
 

@@ -3,8 +3,8 @@
 #![expect(missing_docs, reason = "the attribute documents these as its options")]
 
 mod blocking;
-mod call;
 mod http_status;
+mod invocation;
 mod key;
 mod leader;
 mod optional;
@@ -13,8 +13,8 @@ mod replay;
 mod replies;
 
 pub use self::blocking::Question;
-pub use self::call::Call;
 pub use self::http_status::Status;
+pub use self::invocation::Invocation;
 pub use self::key::{Key, KeyValue, OptionalValue};
 pub use self::leader::{ForTerm, Resigns, after_detached_term, for_term};
 pub use self::optional::Optional;

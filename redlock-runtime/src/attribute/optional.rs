@@ -5,7 +5,7 @@ use std::pin::Pin;
 use futures_util::FutureExt;
 use futures_util::future::{Either, ready};
 
-use super::{Call, Completion, Denial, Entered, Reports};
+use super::{Completion, Denial, Entered, Invocation, Reports};
 use crate::api::detach::detach;
 use crate::{Lease, LockError};
 
@@ -13,7 +13,7 @@ use crate::{Lease, LockError};
 /// run the body.
 pub struct Optional<T>(pub Option<T>);
 
-impl Optional<Call> {
+impl Optional<Invocation> {
     #[must_use]
     pub fn reporting<const CAN: bool>(self, reports: Reports<CAN>) -> Self {
         Self(self.0.map(|call| call.reporting(reports)))

@@ -1,8 +1,8 @@
 //! What answers the engine's operations: one Redis deployment, a quorum of them, or memory.
 
 mod inspect;
-pub(crate) mod lazy;
 mod memory;
+pub(crate) mod on_demand;
 pub(crate) mod open;
 mod probe;
 mod quorum;
@@ -69,9 +69,9 @@ pub(crate) trait Backend: Send + Sync {
     /// marker now.
     fn release<'a>(&'a self, claim: &'a Claim, marker: Option<Marker>) -> Outcome<'a, bool>;
 
-    /// Starts a release from a destructor, and says whether it is complete already. With `chase`,
-    /// it also goes behind any request that is still unanswered, which a later one might overtake.
-    fn release_now(&self, claim: &Claim, marker: Option<&Marker>, chase: bool) -> bool;
+    /// Starts a release from a destructor, and says whether it is complete already. If a request
+    /// for the claim `is_unanswered`, the release goes behind that too, on whichever connection it is.
+    fn release_now(&self, claim: &Claim, marker: Option<&Marker>, is_unanswered: bool) -> bool;
 
     /// Sets an end for a key that would otherwise have none.
     fn end_after(&self, _claim: &Claim, _time: Duration) {}

@@ -13,7 +13,7 @@ use super::quorum::{Quorum, majority};
 use super::redis::Redis;
 use super::replicas::Replicas;
 use crate::base::fault::{Fault, FaultKind};
-use crate::format::{Format, Site};
+use crate::format::{Format, Naming};
 use crate::host::Host;
 use crate::host::gather::{answers, gather_with_grace, worst_fault};
 use crate::protocol::{Notice, Notices};
@@ -56,8 +56,8 @@ impl Blueprint {
 
     async fn redis(&self, deployment: &Deployment) -> Result<Redis, Fault> {
         let topology = self.topology(deployment).await?;
-        let site = self.site(&topology);
-        if site.cluster && site.stem.contains('{') && own_tag(&site.stem).is_none() {
+        let naming = self.naming(&topology);
+        if naming.cluster && naming.stem.contains('{') && own_tag(&naming.stem).is_none() {
             return Err(Fault::config(
                 "on a cluster, a `{` in the prefix must open a whole hash tag, as in `{shop}`",
             ));
@@ -68,9 +68,9 @@ impl Blueprint {
         if !findings.publishes && !findings.publishes_sharded {
             subscriptions.deny("PUBLISH is refused");
         }
-        let layout = self.format.layout(Site {
+        let layout = self.format.layout(Naming {
             sharded: findings.publishes_sharded,
-            ..site
+            ..naming
         });
         Ok(Redis {
             topology,
@@ -96,7 +96,7 @@ impl Blueprint {
         let mut members: Vec<Redis> = Vec::new();
         for deployment in deployments {
             let topology = self.topology(deployment).await?;
-            let layout = self.format.layout(self.site(&topology));
+            let layout = self.format.layout(self.naming(&topology));
             members.push(Redis {
                 topology,
                 layout,
@@ -138,7 +138,7 @@ impl Blueprint {
     }
 
     async fn probe(&self, deployment: &Deployment, topology: &Topology) -> Result<Findings, Fault> {
-        let findings = probe(topology, self.format, &self.site(topology)).await;
+        let findings = probe(topology, self.format, &self.naming(topology)).await;
         // Sentinels soon name another server. An address goes on leading where it does.
         if findings.is_err()
             && deployment.discovery == Discovery::Single
@@ -176,8 +176,8 @@ impl Blueprint {
             .map(Arc::new)
     }
 
-    fn site(&self, topology: &Topology) -> Site {
-        Site {
+    fn naming(&self, topology: &Topology) -> Naming {
+        Naming {
             stem: self.stem.clone(),
             client: self.client_id.clone(),
             cluster: topology.is_cluster(),

@@ -6,7 +6,7 @@ use once_cell::sync::Lazy;
 use redis::{InfoDict, Value};
 
 use crate::base::fault::{Fault, FaultKind};
-use crate::format::{Format, Site};
+use crate::format::{Format, Naming};
 use crate::topology::request::{Request, Script, decode, script};
 use crate::topology::slot::{SLOTS, tag};
 use crate::topology::{Lane, Topology};
@@ -77,19 +77,19 @@ impl Findings {
 pub(super) async fn probe(
     topology: &Topology,
     format: Format,
-    site: &Site,
+    naming: &Naming,
 ) -> Result<Findings, Fault> {
     // Several slots, so that one dead node does not keep a client from the rest of a cluster.
-    let slots: &[usize] = if site.cluster {
+    let slots: &[usize] = if naming.cluster {
         &[0, SLOTS / 2, SLOTS - 1]
     } else {
         &[0]
     };
     let probes = slots
         .iter()
-        .map(|slot| probe_slot(topology, format, site, *slot).boxed());
+        .map(|slot| probe_slot(topology, format, naming, *slot).boxed());
     let (findings, _) = select_ok(probes).await?;
-    if !site.cluster && findings.info("cluster_enabled").as_deref() == Some("1") {
+    if !naming.cluster && findings.info("cluster_enabled").as_deref() == Some("1") {
         return Err(Fault::config(
             "the server is a cluster node; use a redis+cluster:// URL",
         ));
@@ -100,13 +100,13 @@ pub(super) async fn probe(
 async fn probe_slot(
     topology: &Topology,
     format: Format,
-    site: &Site,
+    naming: &Naming,
     slot: usize,
 ) -> Result<Findings, Fault> {
-    let key = format!("{}\0probe{{{}}}", site.stem, tag(slot));
-    let layout = format.layout(Site {
-        sharded: site.cluster,
-        ..site.clone()
+    let key = format!("{}\0probe{{{}}}", naming.stem, tag(slot));
+    let layout = format.layout(Naming {
+        sharded: naming.cluster,
+        ..naming.clone()
     });
     let channel = layout
         .channels(&key, topology.host.current_runtime()?)
@@ -114,7 +114,7 @@ async fn probe_slot(
         .next();
     let with_args = |script: Request| {
         let channel = channel.as_ref().map(|channel| &channel.name);
-        script.arg(site.cluster).arg(channel)
+        script.arg(naming.cluster).arg(channel)
     };
     let (script, keyless) = (with_args(PROBE.call(1).arg(&key)), with_args(PROBE.call(0)));
     let (info, crdt) = (Request::new("INFO"), Request::new("INFO").arg("crdt"));
@@ -124,7 +124,7 @@ async fn probe_slot(
     let (mut reply, info, crdt) = join3(twice(&script), send(&info), send(&crdt)).await;
     // With no prefix, there is no telling which keys the ACL allows. The script with a key comes
     // first, since some services refuse one without.
-    if site.stem.is_empty() && reply.as_ref().is_err_and(|it| it.kind == FaultKind::Denied) {
+    if naming.stem.is_empty() && reply.as_ref().is_err_and(|it| it.kind == FaultKind::Denied) {
         reply = twice(&keyless).await;
     }
     let findings = Findings::from_info(info, crdt);

@@ -11,7 +11,7 @@ use redis::Value;
 use super::replicas::Replicas;
 use super::{Backend, Listener, Outcome, Pages, inspect};
 use crate::base::fault::{Fault, FaultKind};
-use crate::format::{Layout, Reach, millis, reply, tie};
+use crate::format::{KeySet, Layout, millis, reply, tie};
 use crate::host::RuntimeId;
 use crate::inspection::Inspection;
 use crate::protocol::{Answer, Attempt, Claim, Marker, Mode, Stored};
@@ -36,11 +36,11 @@ pub(super) struct Redis {
 }
 
 impl Redis {
-    fn reach(&self) -> Reach {
+    fn key_set(&self) -> KeySet {
         if self.subscriptions.is_some() {
-            Reach::WithQueue
+            KeySet::WithQueue
         } else {
-            Reach::NoQueue
+            KeySet::NoQueue
         }
     }
 
@@ -52,7 +52,7 @@ impl Redis {
         is_final: bool,
     ) -> Outcome<'a, bool> {
         Box::pin(async move {
-            let mut request = self.layout.release(claim, marker.as_ref(), self.reach());
+            let mut request = self.layout.release(claim, marker.as_ref(), self.key_set());
             request.is_final = is_final;
             reply::flag(match self.ask_whole(&claim.key, &request).await {
                 Some(reply) => reply?,
@@ -74,10 +74,10 @@ impl Redis {
     }
 
     /// Goes on without the queue while the key's slot migrates.
-    async fn send(&self, key: &str, request: impl Fn(Reach) -> Request) -> Result<Value, Fault> {
-        match self.ask_whole(key, &request(self.reach())).await {
+    async fn send(&self, key: &str, request: impl Fn(KeySet) -> Request) -> Result<Value, Fault> {
+        match self.ask_whole(key, &request(self.key_set())).await {
             Some(reply) => reply,
-            None => self.ask(key, &request(Reach::Migrating)).await,
+            None => self.ask(key, &request(KeySet::Migrating)).await,
         }
     }
 
@@ -106,7 +106,7 @@ impl Redis {
         if marker.is_none() {
             self.remove_entry(claim).await?;
         }
-        let release = self.layout.release(claim, marker, Reach::Migrating);
+        let release = self.layout.release(claim, marker, KeySet::Migrating);
         let store = marker.and_then(|marker| {
             let (key, stored) = (self.layout.stored_key(&claim.key)?, marker.stored.as_ref()?);
             let set = Request::new("SET").arg(key).arg(tie(&claim.token, stored));
@@ -161,8 +161,8 @@ impl Backend for Redis {
                 Some(_) => self.topology.host.current_runtime()?,
                 None => RuntimeId::Other(0),
             };
-            let request = |reach: Reach| self.layout.acquire(claim, attempt, reach, runtime);
-            let whole = request(self.reach());
+            let request = |key_set: KeySet| self.layout.acquire(claim, attempt, key_set, runtime);
+            let whole = request(self.key_set());
             match self.topology.send(&claim.key, &whole, Lane::Bounded).await {
                 // The fence counter is out of this key's reach, so the fence is drawn afterwards.
                 Err(fault)
@@ -173,7 +173,7 @@ impl Backend for Redis {
                     Ok(Answer::Unsure)
                 }
                 Err(fault) if fault.kind == FaultKind::Migrating => {
-                    Box::pin(self.acquire_alone(claim, request(Reach::Migrating))).await
+                    Box::pin(self.acquire_alone(claim, request(KeySet::Migrating))).await
                 }
                 reply => reply::answer(reply?),
             }
@@ -222,7 +222,7 @@ impl Backend for Redis {
     fn count_crowd<'a>(&'a self, key: &'a str, name: &'a str, count: usize) -> Outcome<'a, ()> {
         Box::pin(async move {
             let request = self.layout.count_crowd(key, name, count);
-            let request = request.unwrap_or_else(|| self.layout.status(key, Reach::NoQueue));
+            let request = request.unwrap_or_else(|| self.layout.status(key, KeySet::NoQueue));
             self.ask_whole(key, &request).await.transpose().map(drop)
         })
     }
@@ -231,10 +231,10 @@ impl Backend for Redis {
         self.send_release(claim, marker, false)
     }
 
-    fn release_now(&self, claim: &Claim, marker: Option<&Marker>, chase: bool) -> bool {
-        let mut request = self.layout.release(claim, marker, self.reach());
+    fn release_now(&self, claim: &Claim, marker: Option<&Marker>, is_unanswered: bool) -> bool {
+        let mut request = self.layout.release(claim, marker, self.key_set());
         request.is_final = true;
-        self.topology.chase(&claim.key, &request, chase);
+        self.topology.send_now(&claim.key, &request, is_unanswered);
         false
     }
 
@@ -286,7 +286,7 @@ impl Backend for Redis {
     }
 
     fn status<'a>(&'a self, key: &'a str) -> Outcome<'a, LockStatus> {
-        let sent = self.send(key, |reach| self.layout.status(key, reach));
+        let sent = self.send(key, |key_set| self.layout.status(key, key_set));
         Box::pin(sent.map(|reply| reply::status(key, reply?)))
     }
 
@@ -298,7 +298,9 @@ impl Backend for Redis {
     }
 
     fn force_unlock<'a>(&'a self, key: &'a str, holders: &'a [Holder]) -> Outcome<'a, bool> {
-        let sent = self.send(key, |reach| self.layout.force_unlock(key, holders, reach));
+        let sent = self.send(key, |key_set| {
+            self.layout.force_unlock(key, holders, key_set)
+        });
         Box::pin(sent.map(|reply| reply::removal(reply?)))
     }
 

@@ -21,7 +21,7 @@ const MOST_MISSES: u8 = 2;
 
 pub(super) struct Batches {
     pub(super) lines: Lines,
-    /// By full key, while it has members.
+    /// By full key, while it has participants.
     keys: Mutex<BTreeMap<String, Batch>>,
 }
 
@@ -36,8 +36,8 @@ impl Default for Batches {
 
 #[derive(Default)]
 struct Batch {
-    /// How many members it has in each role.
-    members: [usize; 3],
+    /// How many participants it has in each role.
+    participants: [usize; 3],
     /// When the key was got; `None` once it will no longer be passed on.
     opened: Option<Opened>,
     /// How many have asked in vain since then.
@@ -61,7 +61,7 @@ enum Role {
 }
 
 /// One call's part in its key's batches, until it is dropped.
-pub(super) struct Member {
+pub(super) struct Participant {
     engine: Arc<Engine>,
     key: String,
     role: Role,
@@ -78,10 +78,10 @@ impl Engine {
     ) -> Result<Owner, Denial> {
         let (name, began) = (&call.keys[0], self.now());
         let interruptions = self.interruptions(&call.options, &call.keys);
-        let mut member = Member::join(self, self.full_key(name), !call.wait.is_zero());
+        let mut participant = Participant::join(self, self.full_key(name), !call.wait.is_zero());
         let place = self.join_line(
             Awaiting::Batch,
-            &member.key,
+            &participant.key,
             self.batches.lines.ticket(),
             began,
         );
@@ -94,27 +94,27 @@ impl Engine {
             checked.map_err(|error| error.for_key(name))?;
             let mut until = deadline;
             if is_first {
-                match member.take_turn(call, deadline) {
+                match participant.take_turn(call, deadline) {
                     Ok((former, opened)) => {
                         let lease = Lease::new(self, call, interruptions);
                         if let Some(owner) = self.inherit(former, lease, opened) {
-                            return Ok(owner.in_batch(member));
+                            return Ok(owner.in_batch(participant));
                         }
-                        member.stand_again();
+                        participant.stand_again();
                         continue;
                     }
                     Err(Some(end)) => until = end.min(self.now() + HEARTBEAT),
                     Err(None) => break,
                 }
             } else if self.now() >= deadline {
-                drop((place, member));
+                drop((place, participant));
                 return Box::pin(self.acquire_keys(call, deadline)).await;
             }
             place.rest(&*self.host, until - self.now()).await;
         }
 
         let failovers = self.failovers();
-        let place = member
+        let place = participant
             .change(|_, batch| batch.misses < MOST_MISSES)
             .then_some(place);
         let mut asking = Box::pin(self.acquire_keys(call, deadline));
@@ -123,8 +123,8 @@ impl Engine {
             asking.as_mut().poll(cx)
         });
         let owner = attending.await?;
-        member.open(call, failovers);
-        Ok(owner.in_batch(member))
+        participant.open(call, failovers);
+        Ok(owner.in_batch(participant))
     }
 
     /// Moves the key from the `former` lease to a new one, if it is fit for that.
@@ -140,10 +140,10 @@ impl Engine {
     }
 }
 
-impl Member {
+impl Participant {
     fn join(engine: &Arc<Engine>, key: String, waits: bool) -> Self {
         let mut keys = lock(&engine.batches.keys);
-        keys.entry(key.clone()).or_default().members[Role::Waiting as usize] += 1;
+        keys.entry(key.clone()).or_default().participants[Role::Waiting as usize] += 1;
         Self {
             engine: engine.clone(),
             key,
@@ -161,10 +161,10 @@ impl Member {
         deadline: Moment,
     ) -> Result<(Owner, Opened), Option<Moment>> {
         let now = self.engine.now();
-        self.change(|member, batch| {
+        self.change(|participant, batch| {
             if let Some(opened) = batch.opened {
                 if let Some(former) = batch.passed.take() {
-                    member.take_role(batch, Role::Holding, Some(opened));
+                    participant.take_role(batch, Role::Holding, Some(opened));
                     return Ok((former, opened));
                 }
                 let end = deadline.min(opened.end(call.options.batch));
@@ -172,16 +172,16 @@ impl Member {
                     return Err(Some(end));
                 }
             }
-            member.take_role(batch, Role::Asking, None);
+            participant.take_role(batch, Role::Asking, None);
             Err(None)
         })
     }
 
     /// What was passed to it was of no use, which ends the batch.
     fn stand_again(&mut self) {
-        self.change(|member, batch| {
-            member.close(batch);
-            member.take_role(batch, Role::Waiting, None);
+        self.change(|participant, batch| {
+            participant.close(batch);
+            participant.take_role(batch, Role::Waiting, None);
         });
     }
 
@@ -192,8 +192,8 @@ impl Member {
             until: at + call.options.batch,
             failovers,
         });
-        let stale = self.change(|member, batch| {
-            member.take_role(batch, Role::Holding, opened);
+        let stale = self.change(|participant, batch| {
+            participant.take_role(batch, Role::Holding, opened);
             (batch.opened, batch.misses) = (opened, 0);
             batch.passed.take()
         });
@@ -203,18 +203,18 @@ impl Member {
     /// Hands the key of an `owner` that has closed to the next in line, or else gives it back.
     pub(super) fn pass(&mut self, owner: Owner) -> Result<(), Owner> {
         let (now, longest) = (self.engine.now(), owner.lease().options().batch);
-        self.change(|member, batch| {
+        self.change(|participant, batch| {
             let is_open = |opened: Opened| now < opened.end(longest);
-            let [waiting, asking, _] = batch.members;
+            let [waiting, asking, _] = batch.participants;
             // One that is asking Redis would not look for it.
-            if batch.opened != member.opened
-                || !member.opened.is_some_and(is_open)
+            if batch.opened != participant.opened
+                || !participant.opened.is_some_and(is_open)
                 || waiting == 0
                 || asking > 0
             {
                 return Err(owner);
             }
-            (batch.passed, member.opened) = (Some(owner), None);
+            (batch.passed, participant.opened) = (Some(owner), None);
             Ok(())
         })
     }
@@ -224,15 +224,17 @@ impl Member {
     }
 
     fn take_role(&mut self, batch: &mut Batch, role: Role, opened: Option<Opened>) {
-        batch.members[self.role as usize] -= 1;
-        batch.members[role as usize] += 1;
+        batch.participants[self.role as usize] -= 1;
+        batch.participants[role as usize] += 1;
         (self.role, self.opened) = (role, opened);
     }
 
     fn change<T>(&mut self, change: impl FnOnce(&mut Self, &mut Batch) -> T) -> T {
         let engine = self.engine.clone();
         let mut keys = lock(&engine.batches.keys);
-        let batch = keys.get_mut(&self.key).expect("a member's batch stays");
+        let batch = keys
+            .get_mut(&self.key)
+            .expect("a participant's batch stays");
         change(self, batch)
     }
 }
@@ -244,24 +246,24 @@ impl Opened {
     }
 }
 
-impl Drop for Member {
+impl Drop for Participant {
     fn drop(&mut self) {
         let batches = &self.engine.batches;
         let mut keys = lock(&batches.keys);
         let Some(batch) = keys.get_mut(&self.key) else {
             return;
         };
-        batch.members[self.role as usize] -= 1;
+        batch.participants[self.role as usize] -= 1;
         if matches!(self.role, Role::Asking) && self.waits {
             batch.misses = batch.misses.saturating_add(1);
         }
         self.close(batch);
-        let is_awaited = batch.members[Role::Waiting as usize] > 0;
+        let is_awaited = batch.participants[Role::Waiting as usize] > 0;
         let unwanted = batch.passed.take_if(|_| !is_awaited);
         if unwanted.is_some() {
             batch.opened = None;
         }
-        if batch.members == [0; 3] {
+        if batch.participants == [0; 3] {
             keys.remove(&self.key);
         }
         drop(keys);

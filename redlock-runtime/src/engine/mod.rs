@@ -53,7 +53,7 @@ use self::retry::Retry;
 use self::shutdown::Activity;
 pub(crate) use self::shutdown::Phase;
 use self::window::Window;
-use crate::backend::lazy::Lazy;
+use crate::backend::on_demand::OnDemand;
 use crate::backend::open::Blueprint;
 use crate::base::Apart;
 use crate::base::fault::Fault;
@@ -71,7 +71,7 @@ const FRONT: usize = 100;
 pub(crate) struct Engine {
     pub(crate) host: Arc<dyn Host>,
     pub(crate) settings: Resolved,
-    pub(crate) backend: Lazy,
+    pub(crate) backend: OnDemand,
     /// The process that made it.
     pid: u32,
     mint: Apart<Mint>,
@@ -112,7 +112,7 @@ impl Engine {
             settings.format.is_foreign() && matches!(settings.endpoint, Endpoint::Redis(_));
         let in_memory = matches!(settings.endpoint, Endpoint::Memory);
         Ok(Arc::new_cyclic(|engine: &Weak<Self>| Self {
-            backend: Lazy::new(Blueprint {
+            backend: OnDemand::new(Blueprint {
                 host: host.clone(),
                 endpoint: settings.endpoint.clone(),
                 format: settings.format,

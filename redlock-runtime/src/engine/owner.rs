@@ -3,7 +3,7 @@
 use futures_util::FutureExt;
 use futures_util::future::{join_all, poll_immediate};
 
-use super::batch::Member;
+use super::batch::Participant;
 use super::release::PendingRelease;
 use super::shutdown::{Counted, Work};
 use super::{Lease, Retry};
@@ -15,7 +15,7 @@ pub(crate) struct Owner {
     lease: Lease,
     /// Redis has answered every release, or the keeper has them.
     released: bool,
-    member: Option<Box<Member>>,
+    participant: Option<Box<Participant>>,
     counted: [Option<Counted>; 2],
 }
 
@@ -27,14 +27,14 @@ impl Owner {
                 Some(engine.count(Work::Call)),
                 leads.then(|| engine.count(Work::Leader)),
             ],
-            member: None,
+            participant: None,
             released: false,
             lease,
         }
     }
 
-    pub(super) fn in_batch(mut self, member: Member) -> Self {
-        self.member = Some(Box::new(member));
+    pub(super) fn in_batch(mut self, participant: Participant) -> Self {
+        self.participant = Some(Box::new(participant));
         self
     }
 
@@ -51,7 +51,7 @@ impl Owner {
         if loss.is_some() && !stores || self.lease.was_local() {
             return loss.map_or(Ok(()), Err);
         }
-        if self.member.is_some() || self.lease.options().releases_in_background {
+        if self.participant.is_some() || self.lease.options().releases_in_background {
             return Box::pin(self.hurry(releases)).await;
         }
         self.send_all(releases, loss).await
@@ -59,9 +59,9 @@ impl Owner {
 
     /// Passes the key on within its batch, or else releases it, perhaps without waiting for that.
     async fn hurry(mut self, mut releases: Vec<PendingRelease>) -> Result<(), LockError> {
-        let mut member = self.member.take();
-        if let Some(member) = &mut member {
-            self = match member.pass(self) {
+        let mut participant = self.participant.take();
+        if let Some(participant) = &mut participant {
+            self = match participant.pass(self) {
                 Ok(()) => return Ok(()),
                 Err(owner) => owner,
             };
@@ -78,7 +78,7 @@ impl Owner {
         let mut sending = Box::pin(self.send_all(releases, None));
         // This queues the request, so the next in the batch asks behind it.
         let early = poll_immediate(&mut sending).await;
-        drop(member);
+        drop(participant);
         match (early, unanswered) {
             (Some(outcome), None) => outcome,
             (None, None) => sending.await,

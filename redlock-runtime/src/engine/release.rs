@@ -31,7 +31,7 @@ pub(super) struct PendingRelease {
     pub(super) marker: Option<Marker>,
     pub(super) decided: Moment,
     /// After this long, expiry has done all that the release would.
-    pub(super) worth: Duration,
+    pub(super) matters_for: Duration,
     /// Its caller has gone on, and must not overtake it.
     pub(super) unanswered: Option<Arc<Unanswered>>,
 }
@@ -45,12 +45,16 @@ impl PendingRelease {
 
 impl Engine {
     /// Sends `release` from here, so that this thread's next call finds the key free, and has the
-    /// keeper repeat it, since this runtime may never run again. `chase` is as in `release_now`.
-    pub(super) fn release_via_keeper(self: &Arc<Self>, release: PendingRelease, chase: bool) {
+    /// keeper repeat it, since this runtime may never run again. `is_unanswered` is as in `release_now`.
+    pub(super) fn release_via_keeper(
+        self: &Arc<Self>,
+        release: PendingRelease,
+        is_unanswered: bool,
+    ) {
         let marker = release.marker_at(self.now());
         let is_complete = self
             .backend
-            .release_now(&release.claim, marker.as_ref(), chase);
+            .release_now(&release.claim, marker.as_ref(), is_unanswered);
         self.wake_racer(&release.claim);
         if !is_complete {
             self.repeat_on_keeper(release);
@@ -83,7 +87,10 @@ impl Engine {
 
     /// Sends `release` until it is answered, and says whether it was.
     async fn repeat(self: &Arc<Self>, release: &PendingRelease) -> bool {
-        let (claim, left) = (&release.claim, release.decided + release.worth - self.now());
+        let (claim, left) = (
+            &release.claim,
+            release.decided + release.matters_for - self.now(),
+        );
         let send_now = || self.backend.release(claim, release.marker_at(self.now()));
         let send = || async {
             // A marker that comes late may let a job run twice, so it waits behind nothing.
@@ -131,8 +138,9 @@ impl Engine {
     /// A release that only the old primary saw leaves its key held on the new one.
     pub(super) fn repeat_recent_releases(self: &Arc<Self>) {
         let (engine, now) = (self.clone(), self.now());
-        let is_recent =
-            |release: &&PendingRelease| now - release.decided < release.worth.min(FAILOVER_WINDOW);
+        let is_recent = |release: &&PendingRelease| {
+            now - release.decided < release.matters_for.min(FAILOVER_WINDOW)
+        };
         let recent: Vec<PendingRelease> = lock(&self.recent_releases)
             .iter()
             .filter(is_recent)

@@ -90,7 +90,7 @@ impl<'a> Retry<'a> {
     ) -> Result<T, Fault> {
         loop {
             self.check(key)?;
-            match self.attend(key, request()).await {
+            match self.await_reply(key, request()).await {
                 Ok(value) => return Ok(value),
                 Err(fault) => self.pause(key, fault).await?,
             }
@@ -104,7 +104,7 @@ impl<'a> Retry<'a> {
     }
 
     /// Waits for one reply, for up to the client's timeout.
-    pub(super) async fn attend<T>(
+    pub(super) async fn await_reply<T>(
         &mut self,
         key: &str,
         request: impl Future<Output = Result<T, Fault>>,

@@ -85,10 +85,10 @@ impl Format {
         }
     }
 
-    pub(crate) fn layout(self, site: Site) -> Box<dyn Layout> {
+    pub(crate) fn layout(self, naming: Naming) -> Box<dyn Layout> {
         match self.library() {
-            None => Box::new(Native::new(site)),
-            Some(library) => Box::new(Foreign::new(library, site)),
+            None => Box::new(Native::new(naming)),
+            Some(library) => Box::new(Foreign::new(library, naming)),
         }
     }
 
@@ -101,9 +101,9 @@ impl Format {
     }
 }
 
-/// What a layout needs to know of its client and servers.
+/// What the names of keys and channels depend on.
 #[derive(Clone)]
-pub(crate) struct Site {
+pub(crate) struct Naming {
     /// The prefix and its colon, or nothing.
     pub(crate) stem: String,
     pub(crate) client: String,
@@ -114,7 +114,7 @@ pub(crate) struct Site {
 
 /// Which of a lock's keys a request names.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Reach {
+pub(crate) enum KeySet {
     WithQueue,
     /// A member of a quorum has no queue.
     NoQueue,
@@ -124,18 +124,23 @@ pub(crate) enum Reach {
 
 /// Every request here is safe to send twice. All formats give the replies that [`reply`] reads.
 pub(crate) trait Layout: Send + Sync {
-    fn site(&self) -> &Site;
+    fn naming(&self) -> &Naming;
 
     fn has_queue(&self) -> bool;
 
     /// A key in the slot of `key` that is no lock's, for trying whether its server takes writes.
     fn ping_key(&self, key: &str) -> String {
-        format!("{}\0ping{{{}}}", self.site().stem, tag(slot(key)))
+        format!("{}\0ping{{{}}}", self.naming().stem, tag(slot(key)))
     }
 
     /// `runtime` names the tokio runtime on which a grant is to be heard.
-    fn acquire(&self, claim: &Claim, attempt: Attempt, reach: Reach, runtime: RuntimeId)
-    -> Request;
+    fn acquire(
+        &self,
+        claim: &Claim,
+        attempt: Attempt,
+        key_set: KeySet,
+        runtime: RuntimeId,
+    ) -> Request;
 
     /// Extends a key that is still the claim's. It always writes, so `WAIT` can follow it.
     fn renew(&self, claim: &Claim, term: Duration) -> Request;
@@ -150,8 +155,8 @@ pub(crate) trait Layout: Send + Sync {
         None
     }
 
-    /// With [`Reach::Migrating`] it leaves out what the marker would store.
-    fn release(&self, claim: &Claim, marker: Option<&Marker>, reach: Reach) -> Request;
+    /// With [`KeySet::Migrating`] it leaves out what the marker would store.
+    fn release(&self, claim: &Claim, marker: Option<&Marker>, key_set: KeySet) -> Request;
 
     /// The key that a queue's entries are in, if there is a queue.
     fn entries_key(&self, _key: &str) -> Option<String> {
@@ -174,10 +179,10 @@ pub(crate) trait Layout: Send + Sync {
     /// From now on, draws fences above `last` from a counter in each key's own slot.
     fn count_by_slot(&self, _last: u64) {}
 
-    fn status(&self, key: &str, reach: Reach) -> Request;
+    fn status(&self, key: &str, key_set: KeySet) -> Request;
 
     /// Removes `holders`, and only them.
-    fn force_unlock(&self, key: &str, holders: &[Holder], reach: Reach) -> Request;
+    fn force_unlock(&self, key: &str, holders: &[Holder], key_set: KeySet) -> Request;
 
     /// Where a waiter for `key` on `runtime` hears news.
     fn channels(&self, key: &str, runtime: RuntimeId) -> Vec<Channel>;

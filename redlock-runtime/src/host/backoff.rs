@@ -16,7 +16,7 @@ impl Backoff {
     /// For a password that a live connection has had refused.
     pub(crate) const LOG_IN: Self = Self::millis(50, 2000);
     /// For a leader whose term was lost.
-    pub(crate) const TERM: Self = Self::millis(100, 5000);
+    pub(crate) const ELECTION: Self = Self::millis(100, 5000);
     /// For a key that is raced for.
     pub(crate) const RACE: Self = Self::millis(4, 50);
 

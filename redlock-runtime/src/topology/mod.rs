@@ -185,10 +185,10 @@ impl Topology {
         fault
     }
 
-    /// See [`Node::chase`].
-    pub(crate) fn chase(&self, key: &str, request: &Request, everywhere: bool) {
+    /// See [`Node::send_now`].
+    pub(crate) fn send_now(&self, key: &str, request: &Request, everywhere: bool) {
         if let Ok(node) = self.router.node(key) {
-            node.chase(request, everywhere);
+            node.send_now(request, everywhere);
         }
     }
 }

@@ -172,7 +172,7 @@ impl Node {
 
     /// Writes `request` without waiting, on this runtime's open connection. With `everywhere`, it
     /// also goes behind whatever is unanswered on other runtimes' connections.
-    pub(super) fn chase(&self, request: &Request, everywhere: bool) {
+    pub(super) fn send_now(&self, request: &Request, everywhere: bool) {
         let here = self.dial.host.runtime();
         for link in lock(&self.links)
             .iter()

@@ -29,7 +29,7 @@ pub enum Deployment {
 
 /// Who holds what, as an operator would say.
 #[derive(Clone, Default)]
-pub struct Layout {
+pub struct Roster {
     /// Each shard's primary and replica.
     pub pairs: Vec<[usize; 2]>,
     /// The first slot of each range, with its shard.
@@ -68,10 +68,10 @@ impl Deployment {
     }
 
     /// The servers that hold locks now.
-    pub fn primaries(self, layout: &Layout) -> Vec<usize> {
+    pub fn primaries(self, roster: &Roster) -> Vec<usize> {
         match self {
             Self::Single | Self::Quorum(_) => (0..self.nodes()).collect(),
-            Self::Sentinel | Self::Cluster => layout.pairs.iter().map(|pair| pair[0]).collect(),
+            Self::Sentinel | Self::Cluster => roster.pairs.iter().map(|pair| pair[0]).collect(),
         }
     }
 
@@ -81,9 +81,9 @@ impl Deployment {
             let clock = scenario.clock(&mut world.rng, zero);
             world.add_node(clock);
         }
-        let mut layout = Layout::default();
+        let mut roster = Roster::default();
         if self == Self::Sentinel {
-            layout.pairs = vec![[0, 1]];
+            roster.pairs = vec![[0, 1]];
             for node in SENTINELS {
                 let others = SENTINELS.into_iter().filter(|other| *other != node);
                 let sentinel = &mut world.nodes[node].server;
@@ -91,17 +91,17 @@ impl Deployment {
                 sentinel.set_other_sentinels(others.map(addr).collect());
             }
         } else if self == Self::Cluster {
-            layout.pairs = (0..SHARDS).map(|it| [it, SHARDS + it]).collect();
+            roster.pairs = (0..SHARDS).map(|it| [it, SHARDS + it]).collect();
             let width = SLOTS / SHARDS as u16;
-            layout.ranges = (0..SHARDS).map(|it| (it as u16 * width, it)).collect();
-            layout.spare_of = Some(0);
-            (0..self.nodes()).for_each(|node| layout.teach(world, node));
+            roster.ranges = (0..SHARDS).map(|it| (it as u16 * width, it)).collect();
+            roster.spare_of = Some(0);
+            (0..self.nodes()).for_each(|node| roster.teach(world, node));
             follow(world, SPARE, 0);
         }
-        for &[primary, replica] in &layout.pairs {
+        for &[primary, replica] in &roster.pairs {
             follow(world, replica, primary);
         }
-        world.stage.layout = layout;
+        world.stage.roster = roster;
     }
 
     /// Turns the troubles of single servers into the facts that the checker knows.
@@ -158,7 +158,7 @@ pub fn follow(world: &mut World, replica: usize, primary: usize) {
     (world.nodes[replica].server).set_role(Role::Replica { of, read_only });
 }
 
-impl Layout {
+impl Roster {
     /// A cluster of one server.
     pub fn found_rival(world: &mut World, node: usize) {
         let shard = Shard {

@@ -90,7 +90,7 @@ async fn find_leftovers(scenario: Arc<Scenario>, _busy: Busy) {
     let mut left = Vec::new();
     for _ in 0..(2 * scenario.longest_term() + set_back) / SECOND + 10 {
         left = with(|world| {
-            let primaries = scenario.deployment.primaries(&world.stage.layout);
+            let primaries = scenario.deployment.primaries(&world.stage.roster);
             let keys = |node: usize| world.nodes[node].server.keys(world.time_at(node));
             let keys = primaries.into_iter().flat_map(keys);
             let keys = keys.map(|key| String::from_utf8_lossy(&key).into_owned());

@@ -1,9 +1,9 @@
 //! Nothing is `Replayable` without serde, so no program that calls these compiles. They only keep
 //! that to one error.
 
-use crate::attribute::{Call, never_made};
+use crate::attribute::{Invocation, never_made};
 
-impl Call {
+impl Invocation {
     pub fn fingerprint<T: ?Sized>(self, _: &T) -> Self {
         never_made()
     }

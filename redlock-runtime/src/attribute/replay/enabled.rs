@@ -7,10 +7,10 @@ use super::Replayable;
 use crate::LockError;
 use crate::api::replay::replayed;
 use crate::attribute::http_status::asks_for_retry;
-use crate::attribute::{Call, Completion, Denial};
+use crate::attribute::{Completion, Denial, Invocation};
 use crate::encoding::encode;
 
-impl Call {
+impl Invocation {
     pub fn fingerprint<T: Serialize + ?Sized>(mut self, fingerprint: &T) -> Self {
         *self.0 = self.0.fingerprint(fingerprint);
         self

@@ -172,9 +172,9 @@ impl Backend for Quorum {
         })
     }
 
-    fn release_now(&self, claim: &Claim, marker: Option<&Marker>, chase: bool) -> bool {
+    fn release_now(&self, claim: &Claim, marker: Option<&Marker>, is_unanswered: bool) -> bool {
         for member in &self.members {
-            member.release_now(claim, marker, chase);
+            member.release_now(claim, marker, is_unanswered);
         }
         false
     }

@@ -26,8 +26,8 @@ impl Lease {
     /// Takes the key of a `former` lease that has closed, unless that is being released, is nearly
     /// over, or would expire at another time than this call has asked for.
     pub(in crate::engine) fn inherit(&self, former: &Self) -> bool {
-        let terms = |lease: &Self| (lease.options().ttl, lease.options().max_hold);
-        let passed = (terms(self) == terms(former)).then(|| former.update(State::pass_on));
+        let limits = |lease: &Self| (lease.options().ttl, lease.options().max_hold);
+        let passed = (limits(self) == limits(former)).then(|| former.update(State::pass_on));
         let Some((claim, until)) = passed.flatten() else {
             return false;
         };

@@ -169,7 +169,7 @@ impl<'a> Waiter<'a> {
             engine.backend.release(&self.claim, None),
         );
         let mut retry = Retry::new(engine, engine.fails_fast(&self.call.options));
-        if retry.attend(&self.claim.key, request).await.is_ok() {
+        if retry.await_reply(&self.claim.key, request).await.is_ok() {
             (self.may_hold, self.queued) = (false, false);
             engine.confirmed(release, failovers);
         }
@@ -243,7 +243,7 @@ impl<'a> Waiter<'a> {
 
         let held_before = std::mem::replace(&mut self.may_hold, true);
         let request = engine.backend.acquire(&self.claim, attempt);
-        let reply = self.retry.attend(&self.claim.key, request).await;
+        let reply = self.retry.await_reply(&self.claim.key, request).await;
         self.fence = match reply {
             Ok(Answer::Fenced(fence)) => Some(fence),
             _ => None,
@@ -268,7 +268,7 @@ impl<'a> Waiter<'a> {
         let (engine, options, claim) = (self.engine, &self.call.options, self.claim.clone());
         if let Some(confirmation) = engine.backend.confirm(&claim, options.stored_term()) {
             until = engine.now() + trusted(options.first_term());
-            if let Err(fault) = Box::pin(self.retry.attend(&claim.key, confirmation)).await {
+            if let Err(fault) = Box::pin(self.retry.await_reply(&claim.key, confirmation)).await {
                 self.may_hold = true;
                 Box::pin(self.release()).await;
                 self.replace_claim();
@@ -294,7 +294,7 @@ impl<'a> Waiter<'a> {
         if replays {
             stored = self
                 .retry
-                .attend(key, engine.backend.stored(key, &token))
+                .await_reply(key, engine.backend.stored(key, &token))
                 .await?;
             // They may have expired together, between the two requests.
             if stored.is_none() && self.bare_marker.replace(hash(&token)) != Some(hash(&token)) {
@@ -351,7 +351,7 @@ impl<'a> Waiter<'a> {
             claim: self.claim.clone(),
             marker: None,
             decided: self.engine.now(),
-            worth: self.call.options.stored_term().max(ENTRY_LIFE),
+            matters_for: self.call.options.stored_term().max(ENTRY_LIFE),
             unanswered: None,
         }
     }

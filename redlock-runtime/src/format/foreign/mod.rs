@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use once_cell::sync::Lazy;
 
-use super::{Layout, Reach, Site, bare_set, millis};
+use super::{KeySet, Layout, Naming, bare_set, millis};
 use crate::host::RuntimeId;
 use crate::protocol::{Attempt, Claim, Marker, Notice};
 use crate::status::Holder;
@@ -64,12 +64,12 @@ impl Library {
 
 pub(super) struct Foreign {
     library: Library,
-    site: Site,
+    naming: Naming,
 }
 
 impl Foreign {
-    pub(super) fn new(library: Library, site: Site) -> Self {
-        Self { library, site }
+    pub(super) fn new(library: Library, naming: Naming) -> Self {
+        Self { library, naming }
     }
 
     fn call(&self, operation: &str, key: &str, token: &str) -> Request {
@@ -89,7 +89,7 @@ impl Foreign {
         };
         match self.library {
             Library::Spring => {
-                let registry = self.site.stem.strip_suffix(':').unwrap_or_default();
+                let registry = self.naming.stem.strip_suffix(':').unwrap_or_default();
                 vec![
                     plain(format!("{registry}-channel")),
                     plain(format!("{registry}-channel:{key}")),
@@ -97,7 +97,7 @@ impl Foreign {
             }
             Library::Redisson => {
                 let name = redisson_name(REDISSON_CHANNEL, key);
-                let sharded = self.site.sharded.then(|| Channel {
+                let sharded = self.naming.sharded.then(|| Channel {
                     name: name.clone(),
                     sharded: true,
                 });
@@ -127,15 +127,15 @@ impl Foreign {
 }
 
 impl Layout for Foreign {
-    fn site(&self) -> &Site {
-        &self.site
+    fn naming(&self) -> &Naming {
+        &self.naming
     }
 
     fn has_queue(&self) -> bool {
         false
     }
 
-    fn acquire(&self, claim: &Claim, attempt: Attempt, _: Reach, _: RuntimeId) -> Request {
+    fn acquire(&self, claim: &Claim, attempt: Attempt, _: KeySet, _: RuntimeId) -> Request {
         if attempt.fast_path && !self.library.uses_hash() {
             return bare_set(claim, attempt.term);
         }
@@ -148,7 +148,7 @@ impl Layout for Foreign {
             .arg(millis(term))
     }
 
-    fn release(&self, claim: &Claim, marker: Option<&Marker>, _: Reach) -> Request {
+    fn release(&self, claim: &Claim, marker: Option<&Marker>, _: KeySet) -> Request {
         let marker = marker.map(|marker| (marker.suffix, millis(marker.life)));
         let request = self.call("release", &claim.key, &claim.token);
         self.announcing(request.arg(marker.unwrap_or_default()), &claim.key)
@@ -163,11 +163,11 @@ impl Layout for Foreign {
             .arg(&claim.token)
     }
 
-    fn status(&self, key: &str, _: Reach) -> Request {
+    fn status(&self, key: &str, _: KeySet) -> Request {
         self.call("status", key, "")
     }
 
-    fn force_unlock(&self, key: &str, holders: &[Holder], _: Reach) -> Request {
+    fn force_unlock(&self, key: &str, holders: &[Holder], _: KeySet) -> Request {
         let holder = holders.first().map_or("", |holder| &holder.value);
         self.announcing(self.call("force_unlock", key, holder), key)
     }

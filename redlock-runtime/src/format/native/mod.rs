@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use once_cell::sync::Lazy;
 
-use super::{Layout, Reach, Site, bare_set, millis, tie};
+use super::{KeySet, Layout, Naming, bare_set, millis, tie};
 use crate::host::RuntimeId;
 use crate::protocol::{Attempt, Claim, ENTRY_LIFE, Echo, Marker, Mode, Notice};
 use crate::status::Holder;
@@ -59,24 +59,24 @@ static ACQUIRE_FENCED: Lazy<Script> = script!(
 );
 
 pub(super) struct Native {
-    site: Site,
+    naming: Naming,
     /// The shared fence counter's last value, once a proxy has refused to use it for other slots.
     last_shared_fence: OnceLock<u64>,
 }
 
 impl Native {
-    pub(super) fn new(site: Site) -> Self {
+    pub(super) fn new(naming: Naming) -> Self {
         Self {
-            site,
+            naming,
             last_shared_fence: OnceLock::new(),
         }
     }
 
-    fn call(&self, script: &'static Script, key: &str, reach: Reach) -> Request {
-        match reach {
-            Reach::NoQueue | Reach::Migrating => script.call(1).arg(key),
-            Reach::WithQueue => {
-                let (queue, entries) = names::queue(&self.site, key);
+    fn call(&self, script: &'static Script, key: &str, key_set: KeySet) -> Request {
+        match key_set {
+            KeySet::NoQueue | KeySet::Migrating => script.call(1).arg(key),
+            KeySet::WithQueue => {
+                let (queue, entries) = names::queue(&self.naming, key);
                 script.call(3).arg(key).arg(queue).arg(entries)
             }
         }
@@ -84,7 +84,7 @@ impl Native {
 
     fn call_drawing(&self, script: &'static Script, claim: &Claim, floor: u64) -> Request {
         let last_shared = self.last_shared_fence.get();
-        let counter = names::fence_counter(&self.site, &claim.key, last_shared.is_some());
+        let counter = names::fence_counter(&self.naming, &claim.key, last_shared.is_some());
         script
             .call(2)
             .arg(&claim.key)
@@ -94,19 +94,19 @@ impl Native {
     }
 
     /// As [`call`](Self::call), and last of all names the key of what is stored beside a marker.
-    fn call_storing(&self, script: &'static Script, key: &str, reach: Reach) -> Request {
-        let request = match reach {
-            Reach::Migrating => return self.call(script, key, reach),
-            Reach::NoQueue => script.call(2).arg(key),
-            Reach::WithQueue => script.call(4).arg(key).arg(names::queue(&self.site, key)),
+    fn call_storing(&self, script: &'static Script, key: &str, key_set: KeySet) -> Request {
+        let request = match key_set {
+            KeySet::Migrating => return self.call(script, key, key_set),
+            KeySet::NoQueue => script.call(2).arg(key),
+            KeySet::WithQueue => script.call(4).arg(key).arg(names::queue(&self.naming, key)),
         };
-        request.arg(names::stored(&self.site, key))
+        request.arg(names::stored(&self.naming, key))
     }
 }
 
 impl Layout for Native {
-    fn site(&self) -> &Site {
-        &self.site
+    fn naming(&self) -> &Naming {
+        &self.naming
     }
 
     fn has_queue(&self) -> bool {
@@ -117,16 +117,16 @@ impl Layout for Native {
         &self,
         claim: &Claim,
         attempt: Attempt,
-        reach: Reach,
+        key_set: KeySet,
         runtime: RuntimeId,
     ) -> Request {
         if attempt.fast_path && claim.mode == Mode::Exclusive {
-            if attempt.fences && reach == Reach::WithQueue {
+            if attempt.fences && key_set == KeySet::WithQueue {
                 return (self.call_drawing(&ACQUIRE_FENCED, claim, 0)).arg(millis(attempt.term));
             }
             return bare_set(claim, attempt.term);
         }
-        let request = self.call(&ACQUIRE, &claim.key, reach).arg(&claim.token);
+        let request = self.call(&ACQUIRE, &claim.key, key_set).arg(&claim.token);
         let request = match claim.mode {
             Mode::Exclusive => request.arg(-1),
             Mode::Shared => request.arg(0),
@@ -136,16 +136,16 @@ impl Layout for Native {
         let Some(Echo {
             waiter,
             request: number,
-        }) = attempt.queue.filter(|_| reach == Reach::WithQueue)
+        }) = attempt.queue.filter(|_| key_set == KeySet::WithQueue)
         else {
             return request;
         };
-        let verb = if self.site.sharded {
+        let verb = if self.naming.sharded {
             "SPUBLISH"
         } else {
             "PUBLISH"
         };
-        let inbox = names::inbox(&self.site, &claim.key, runtime);
+        let inbox = names::inbox(&self.naming, &claim.key, runtime);
         request
             .arg(millis(ENTRY_LIFE))
             .arg(format!("{waiter} {number} {verb} {inbox}"))
@@ -161,7 +161,7 @@ impl Layout for Native {
     }
 
     fn renew_many(&self, terms: &[(&Claim, Duration)]) -> Option<Request> {
-        let request = (!self.site.cluster).then(|| RENEW_MANY.call(terms.len()))?;
+        let request = (!self.naming.cluster).then(|| RENEW_MANY.call(terms.len()))?;
         let request = (terms.iter()).fold(request, |request, (claim, _)| request.arg(&claim.key));
         Some(terms.iter().fold(request, |request, (claim, term)| {
             request.arg(&claim.token).arg(millis(*term))
@@ -173,16 +173,16 @@ impl Layout for Native {
         let request = COUNT_CROWD
             .call(2)
             .arg(key)
-            .arg(names::crowds(&self.site, key));
+            .arg(names::crowds(&self.naming, key));
         Some(request.arg(name).arg(count).arg(millis(ENTRY_LIFE)))
     }
 
-    fn release(&self, claim: &Claim, marker: Option<&Marker>, reach: Reach) -> Request {
+    fn release(&self, claim: &Claim, marker: Option<&Marker>, key_set: KeySet) -> Request {
         let stored = marker.and_then(|marker| marker.stored.as_deref());
-        let stored = stored.filter(|_| reach != Reach::Migrating);
+        let stored = stored.filter(|_| key_set != KeySet::Migrating);
         let request = match stored {
-            Some(_) => self.call_storing(&RELEASE, &claim.key, reach),
-            None => self.call(&RELEASE, &claim.key, reach),
+            Some(_) => self.call_storing(&RELEASE, &claim.key, key_set),
+            None => self.call(&RELEASE, &claim.key, key_set),
         };
         request
             .arg(&claim.token)
@@ -191,11 +191,11 @@ impl Layout for Native {
     }
 
     fn entries_key(&self, key: &str) -> Option<String> {
-        Some(names::queue(&self.site, key).1)
+        Some(names::queue(&self.naming, key).1)
     }
 
     fn stored_key(&self, key: &str) -> Option<String> {
-        Some(names::stored(&self.site, key))
+        Some(names::stored(&self.naming, key))
     }
 
     fn fence(&self, claim: &Claim, floor: u64) -> Request {
@@ -203,32 +203,32 @@ impl Layout for Native {
     }
 
     fn shared_counter(&self) -> Option<String> {
-        (!self.site.cluster).then(|| names::shared_counter(&self.site))
+        (!self.naming.cluster).then(|| names::shared_counter(&self.naming))
     }
 
     fn count_by_slot(&self, last: u64) {
         self.last_shared_fence.get_or_init(|| last);
     }
 
-    fn status(&self, key: &str, reach: Reach) -> Request {
-        if reach != Reach::WithQueue {
-            return self.call(&STATUS, key, reach);
+    fn status(&self, key: &str, key_set: KeySet) -> Request {
+        if key_set != KeySet::WithQueue {
+            return self.call(&STATUS, key, key_set);
         }
-        let request = STATUS.call(4).arg(key).arg(names::queue(&self.site, key));
-        request.arg(names::crowds(&self.site, key))
+        let request = STATUS.call(4).arg(key).arg(names::queue(&self.naming, key));
+        request.arg(names::crowds(&self.naming, key))
     }
 
-    fn force_unlock(&self, key: &str, holders: &[Holder], reach: Reach) -> Request {
+    fn force_unlock(&self, key: &str, holders: &[Holder], key_set: KeySet) -> Request {
         holders.iter().fold(
-            self.call_storing(&FORCE_UNLOCK, key, reach),
+            self.call_storing(&FORCE_UNLOCK, key, key_set),
             |request, holder| request.arg(&holder.value),
         )
     }
 
     fn channels(&self, key: &str, runtime: RuntimeId) -> Vec<Channel> {
         vec![Channel {
-            name: names::inbox(&self.site, key, runtime),
-            sharded: self.site.sharded,
+            name: names::inbox(&self.naming, key, runtime),
+            sharded: self.naming.sharded,
         }]
     }
 }

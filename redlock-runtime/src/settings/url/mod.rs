@@ -8,7 +8,7 @@ use percent_encoding::percent_decode_str;
 use url::form_urlencoded;
 
 use self::hosts::{REDIS_PORT, SENTINEL_PORT, address, by_cluster, by_sentinels, several_hosts};
-use self::scheme::Layout;
+use self::scheme::Scheme;
 use super::foreign;
 use super::table::Values;
 use super::target::{Group, Target};
@@ -31,24 +31,24 @@ fn read(url: &str) -> Result<Target, String> {
     if options::is_meant(url) {
         return options::read(url);
     }
-    let (layout, tls, rest) = scheme::split(url)?;
+    let (kind, tls, rest) = scheme::split(url)?;
     let one = |group: Group| Target::Redis(Box::new(group));
-    match layout {
-        Layout::Memory => match rest.split_once('?').unwrap_or((rest, "")) {
+    match kind {
+        Scheme::Memory => match rest.split_once('?').unwrap_or((rest, "")) {
             ("", text) => Ok(Target::Memory(Box::new(query(text)?))),
             _ => Err("memory:// takes no host or path; write it alone".into()),
         },
-        Layout::Unix => unix(rest).map(one),
-        Layout::Single => match Parts::split(rest, tls)? {
+        Scheme::Unix => unix(rest).map(one),
+        Scheme::Single => match Parts::split(rest, tls)? {
             parts if parts.hosts.contains(',') => Err(several_hosts()),
             parts => parts.group(Discovery::Single, REDIS_PORT).map(one),
         },
-        Layout::Sentinel => sentinel(Parts::split(rest, tls)?).map(one),
-        Layout::Cluster => {
+        Scheme::Sentinel => sentinel(Parts::split(rest, tls)?).map(one),
+        Scheme::Cluster => {
             let parts = Parts::split(rest, tls)?;
             parts.group(by_cluster()?, REDIS_PORT).map(one)
         }
-        Layout::Quorum => {
+        Scheme::Quorum => {
             let all = Parts::split(rest, tls)?.group(Discovery::Single, REDIS_PORT)?;
             let members = all.addresses.iter().map(|address| Group {
                 addresses: vec![address.clone()],

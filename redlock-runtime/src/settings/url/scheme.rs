@@ -4,7 +4,7 @@ const SCHEMES: &str = "redis://, rediss://, valkey://, redis+unix://, redis+sent
                        redis+cluster://, redis+quorum:// or memory://";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Layout {
+pub(super) enum Scheme {
     Memory,
     Unix,
     Single,
@@ -13,45 +13,45 @@ pub(super) enum Layout {
     Quorum,
 }
 
-/// The layout, whether it has TLS, and the rest of the URL.
-pub(super) fn split(url: &str) -> Result<(Layout, bool, &str), String> {
+/// The kind, whether it has TLS, and the rest of the URL.
+pub(super) fn split(url: &str) -> Result<(Scheme, bool, &str), String> {
     let Some((scheme, rest)) = url.split_once("://") else {
         let remedy = mistake(url).unwrap_or_else(|| format!("start with {SCHEMES}"));
         return Err(format!("it has no scheme; {remedy}"));
     };
     let scheme = scheme.to_ascii_lowercase();
-    let (layout, tls) = read(&scheme).ok_or_else(|| {
+    let (kind, tls) = read(&scheme).ok_or_else(|| {
         let remedy = mistake(&scheme).unwrap_or_else(|| format!("start with {SCHEMES}"));
         format!("its scheme is unknown; {remedy}")
     })?;
     if tls && !cfg!(feature = "tls") {
         return Err(needs_feature("tls"));
     }
-    Ok((layout, tls, rest))
+    Ok((kind, tls, rest))
 }
 
-fn read(scheme: &str) -> Option<(Layout, bool)> {
-    let (family, layout) = scheme.split_once('+').unwrap_or((scheme, ""));
+fn read(scheme: &str) -> Option<(Scheme, bool)> {
+    let (family, kind) = scheme.split_once('+').unwrap_or((scheme, ""));
     let tls = match family {
         "redis" | "valkey" => false,
         "rediss" | "valkeys" => true,
         _ => {
             return match scheme {
-                "memory" => Some((Layout::Memory, false)),
-                "unix" | "redis-socket" => Some((Layout::Unix, false)),
-                "redis-cluster" => Some((Layout::Cluster, false)),
-                "rediss-cluster" => Some((Layout::Cluster, true)),
+                "memory" => Some((Scheme::Memory, false)),
+                "unix" | "redis-socket" => Some((Scheme::Unix, false)),
+                "redis-cluster" => Some((Scheme::Cluster, false)),
+                "rediss-cluster" => Some((Scheme::Cluster, true)),
                 _ => None,
             };
         }
     };
-    match layout {
-        "" => Some((Layout::Single, tls)),
-        "ssl" => Some((Layout::Single, true)),
-        "unix" | "socket" if !tls => Some((Layout::Unix, false)),
-        "sentinel" => Some((Layout::Sentinel, tls)),
-        "cluster" => Some((Layout::Cluster, tls)),
-        "quorum" => Some((Layout::Quorum, tls)),
+    match kind {
+        "" => Some((Scheme::Single, tls)),
+        "ssl" => Some((Scheme::Single, true)),
+        "unix" | "socket" if !tls => Some((Scheme::Unix, false)),
+        "sentinel" => Some((Scheme::Sentinel, tls)),
+        "cluster" => Some((Scheme::Cluster, tls)),
+        "quorum" => Some((Scheme::Quorum, tls)),
         _ => None,
     }
 }

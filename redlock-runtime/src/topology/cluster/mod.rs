@@ -42,7 +42,7 @@ struct Map {
     /// The owners at the last refresh, and those that redirects have named since.
     primaries: Vec<Arc<Node>>,
     /// A cluster has no name, so it is known by the nodes of its last healthy view.
-    members: Option<View>,
+    trusted: Option<View>,
     /// Since when only nodes of another cluster have answered.
     estranged: Option<Moment>,
 }
@@ -80,11 +80,11 @@ impl Map {
     }
 
     fn overlap(&self, ids: &BTreeSet<String>) -> Overlap {
-        let Some(members) = &self.members else {
+        let Some(trusted) = &self.trusted else {
             return Overlap::Most;
         };
-        match members.ids.intersection(ids).count() {
-            shared if shared * 2 >= members.ids.len() => Overlap::Most,
+        match trusted.ids.intersection(ids).count() {
+            shared if shared * 2 >= trusted.ids.len() => Overlap::Most,
             shared if shared * 2 > self.primaries.len() => Overlap::Few,
             _ => Overlap::None,
         }
@@ -107,14 +107,14 @@ impl Map {
             let nodes: Vec<Arc<Node>> = servers.map(|address| self.node(address, dial)).collect();
             self.assign(range.slots.clone(), &nodes[0]);
         }
-        if let Some(members) = &self.members {
+        if let Some(trusted) = &self.trusted {
             self.seeds
-                .retain(|seed| view.names(seed) || !members.names(seed));
+                .retain(|seed| view.names(seed) || !trusted.names(seed));
         }
         self.nodes
             .retain(|address, _| self.seeds.contains(address) || view.names(address));
         if view.healthy {
-            self.members = Some(view);
+            self.trusted = Some(view);
         }
         former.retain(|node| self.place_of(node).is_none());
         former
@@ -124,7 +124,7 @@ impl Map {
     fn only_node_on(&self, port: u16) -> Option<Arc<Node>> {
         let mut on_port = self.nodes.values().filter(|node| {
             matches!(node.address, Address::Tcp { port: own, .. } if own == port)
-                && (self.members.as_ref()).is_some_and(|members| members.names(&node.address))
+                && (self.trusted.as_ref()).is_some_and(|trusted| trusted.names(&node.address))
         });
         on_port.next().filter(|_| on_port.next().is_none()).cloned()
     }
@@ -137,7 +137,7 @@ impl Cluster {
             owners: vec![None; SLOTS],
             nodes: BTreeMap::new(),
             primaries: Vec::new(),
-            members: None,
+            trusted: None,
             estranged: None,
         };
         for seed in seeds {

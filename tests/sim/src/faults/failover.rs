@@ -14,9 +14,9 @@ use crate::world::{World, now, with};
 
 pub async fn fail_over(scenario: &Scenario) -> bool {
     let (shard, [old, new], crashes, lag) = with(|world| {
-        let shard = world.rng.u32(..world.stage.layout.pairs.len() as u32) as usize;
+        let shard = world.rng.u32(..world.stage.roster.pairs.len() as u32) as usize;
         let lag = world.rng.time(MS, 200 * MS) * u64::from(world.rng.bool());
-        let pair = world.stage.layout.pairs[shard];
+        let pair = world.stage.roster.pairs[shard];
         (shard, pair, world.rng.bool(), lag)
     });
     let (data, intact) = with(|world| (world.nodes[old].server.snapshot(), world.now));
@@ -35,8 +35,8 @@ pub async fn fail_over(scenario: &Scenario) -> bool {
         announce(scenario, new).await;
     } else {
         with(|world| {
-            let layout = world.stage.layout.clone();
-            (0..world.nodes.len()).for_each(|node| layout.teach(world, node));
+            let roster = world.stage.roster.clone();
+            (0..world.nodes.len()).for_each(|node| roster.teach(world, node));
         });
     }
     let announced = now();
@@ -65,10 +65,10 @@ pub async fn fail_over(scenario: &Scenario) -> bool {
 }
 
 fn promote(world: &mut World, shard: usize, data: Data) {
-    let layout = &mut world.stage.layout;
-    let [old, new] = layout.pairs[shard];
-    layout.pairs[shard] = [new, old];
-    layout.epoch += 1;
+    let roster = &mut world.stage.roster;
+    let [old, new] = roster.pairs[shard];
+    roster.pairs[shard] = [new, old];
+    roster.epoch += 1;
     world.nodes[new].server.restore(data);
     world.nodes[new].server.set_role(Role::Primary);
     record_move(world, old, new);
@@ -89,7 +89,7 @@ async fn announce(scenario: &Scenario, primary: usize) {
     for node in sentinels {
         sleep(with(|world| world.rng.time(scenario.latency, 100 * MS))).await;
         with(|world| {
-            let epoch = world.stage.layout.epoch;
+            let epoch = world.stage.roster.epoch;
             (world.nodes[node].server).monitor(SERVICE, addr(primary), epoch);
             world.flush(node);
         });
@@ -98,8 +98,8 @@ async fn announce(scenario: &Scenario, primary: usize) {
 
 fn keys_of(scenario: &Scenario, world: &World, shard: usize) -> Option<Vec<String>> {
     let is_there = |key: &&String| {
-        let layout = &world.stage.layout;
-        layout.shard_of(slot(stored_name(key).as_bytes())) == shard
+        let roster = &world.stage.roster;
+        roster.shard_of(slot(stored_name(key).as_bytes())) == shard
     };
     let keys = scenario.keys.iter().map(|(key, _)| key);
     let keys = keys.chain(&world.stage.private_keys);

@@ -5,7 +5,7 @@ use redlock_model::{SlotState, slot};
 
 use super::failover::record_move;
 use super::length;
-use crate::deployment::{Layout, SHARDS, SPARE, follow};
+use crate::deployment::{Roster, SHARDS, SPARE, follow};
 use crate::program::stored_name;
 use crate::scenario::{SECOND, Scenario};
 use crate::world::chance::Chance;
@@ -18,10 +18,10 @@ pub async fn migrate(scenario: &Scenario) -> bool {
     let start = now();
     let (slot, shard, from, to) = with(|world| {
         let (key, _) = &scenario.keys[world.rng.u32(..scenario.keys.len() as u32) as usize];
-        let (slot, layout) = (slot(stored_name(key).as_bytes()), &world.stage.layout);
-        let source = layout.shard_of(slot);
+        let (slot, roster) = (slot(stored_name(key).as_bytes()), &world.stage.roster);
+        let source = roster.shard_of(slot);
         let target = (source + world.rng.one_of(&[1, 2])) % SHARDS;
-        let (from, to) = (layout.pairs[source][0], layout.pairs[target][0]);
+        let (from, to) = (roster.pairs[source][0], roster.pairs[target][0]);
         world.nodes[to].server.set_slot(slot, SlotState::Importing);
         (world.nodes[from].server).set_slot(slot, SlotState::Migrating(addr(to)));
         record_move(world, from, to);
@@ -48,13 +48,13 @@ pub async fn migrate(scenario: &Scenario) -> bool {
             break;
         }
     }
-    let layout = with(|world| {
-        world.stage.layout.assign(slot, shard);
-        world.stage.layout.clone()
+    let roster = with(|world| {
+        world.stage.roster.assign(slot, shard);
+        world.stage.roster.clone()
     });
     let others = (0..=SPARE).filter(|node| ![to, from].contains(node));
     for node in [to, from].into_iter().chain(others) {
-        with(|world| layout.teach(world, node));
+        with(|world| roster.teach(world, node));
         sleep(with(|world| world.rng.time(scenario.latency, 20 * MS))).await;
     }
     let span = Span(start, now());
@@ -71,19 +71,19 @@ pub async fn reuse_seed(scenario: &Scenario) -> bool {
     }
     let set_spare = |shard| {
         with(|world| {
-            world.stage.layout.spare_of = shard;
-            let layout = world.stage.layout.clone();
-            (0..=SPARE).for_each(|node| layout.teach(world, node));
+            world.stage.roster.spare_of = shard;
+            let roster = world.stage.roster.clone();
+            (0..=SPARE).for_each(|node| roster.teach(world, node));
         });
     };
     set_spare(None);
     sleep(length(scenario)).await;
-    with(|world| Layout::found_rival(world, SPARE));
+    with(|world| Roster::found_rival(world, SPARE));
     sleep(12 * SECOND).await;
     set_spare(Some(0));
     with(|world| {
         world.nodes[SPARE].server.restore(Default::default());
-        follow(world, SPARE, world.stage.layout.pairs[0][0]);
+        follow(world, SPARE, world.stage.roster.pairs[0][0]);
     });
     true
 }

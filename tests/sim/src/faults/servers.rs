@@ -16,7 +16,7 @@ fn victim(scenario: &Scenario, world: &mut World) -> usize {
     if world.rng.percent(20) {
         return world.rng.u32(..deployment.nodes() as u32) as usize;
     }
-    world.rng.one_of(&deployment.primaries(&world.stage.layout))
+    world.rng.one_of(&deployment.primaries(&world.stage.roster))
 }
 
 /// It reads nothing for a while, and then all that was sent meanwhile.

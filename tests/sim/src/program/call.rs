@@ -145,7 +145,7 @@ async fn fenced(
     plan: &mut Plan,
     abandoned: &mut Abandoned,
 ) -> Result<Outcome, LockError> {
-    let lock = __private::Call::new("").client(&caller.client);
+    let lock = __private::Invocation::new("").client(&caller.client);
     let (lock, asked) = (with_terms!(lock.keys(&plan.keys), &plan.terms), now());
     let entered = lock.fenced().enter().await;
     let entered = entered.map_err(__private::Denial::into_error)?;

@@ -13,7 +13,7 @@ use redlock_checker::history::{CallId, Micros};
 
 use self::record::Tenant;
 use self::worker::Worker;
-use crate::deployment::Layout;
+use crate::deployment::Roster;
 use crate::scenario::{SECOND, Scenario};
 use crate::world::{World, with};
 
@@ -24,8 +24,8 @@ const TIME: Micros = 120 * SECOND;
 #[derive(Default)]
 pub struct Stage {
     pub workers: Vec<Worker>,
-    pub layout: Layout,
-    /// Whether a fault is changing the layout.
+    pub roster: Roster,
+    /// Whether a fault is changing the roster.
     pub changing: bool,
     /// The latest, where the servers want one.
     pub password: u64,

@@ -243,7 +243,7 @@ impl State {
                 claim: held.claim.clone(),
                 marker: (marker.clone()).filter(|marker| !is_forced || marker.stored.is_some()),
                 decided,
-                worth: self.options.ttl.max(self.options.min_hold).max(life),
+                matters_for: self.options.ttl.max(self.options.min_hold).max(life),
                 unanswered: None,
             }
         };

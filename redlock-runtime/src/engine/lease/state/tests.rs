@@ -119,7 +119,7 @@ fn the_keeper_takes_over_a_release_before_the_key_can_expire_and_only_once() {
     state.close(at(2));
     assert!(state.due.is_some_and(|due| due < at(3)));
     let releases = state.take_over();
-    assert_eq!(releases[0].worth, seconds(3600));
+    assert_eq!(releases[0].matters_for, seconds(3600));
     assert_eq!(releases[0].marker_at(at(12)).unwrap().life, seconds(3590));
     assert!(state.take_over().is_empty() && state.due.is_none());
 }

@@ -23,7 +23,7 @@ const OVERLAP: Duration = Duration::from_millis(500);
 const PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Clone)]
-pub(crate) struct Lazy(Arc<Shared>);
+pub(crate) struct OnDemand(Arc<Shared>);
 
 struct Shared {
     blueprint: Blueprint,
@@ -40,7 +40,7 @@ struct Tries {
     fault: Option<Fault>,
 }
 
-impl Lazy {
+impl OnDemand {
     pub(crate) fn new(blueprint: Blueprint) -> Self {
         let memory = blueprint
             .in_memory()
@@ -129,7 +129,7 @@ impl Shared {
     }
 }
 
-impl Backend for Lazy {
+impl Backend for OnDemand {
     fn queues(&self, key: &str) -> bool {
         self.get().is_some_and(|backend| backend.queues(key))
     }
@@ -170,8 +170,8 @@ impl Backend for Lazy {
         }
     }
 
-    fn release_now(&self, claim: &Claim, marker: Option<&Marker>, chase: bool) -> bool {
-        (self.get()).is_none_or(|backend| backend.release_now(claim, marker, chase))
+    fn release_now(&self, claim: &Claim, marker: Option<&Marker>, is_unanswered: bool) -> bool {
+        (self.get()).is_none_or(|backend| backend.release_now(claim, marker, is_unanswered))
     }
 
     fn end_after(&self, claim: &Claim, time: Duration) {

@@ -13,7 +13,7 @@ use crate::{Allow, Client, Lock, OnLost, OnShutdown, OnUnavailable, Release};
 
 /// A [`Lock`] that may still lack its client, with the options that only the attribute has.
 #[must_use]
-pub struct Call(pub(super) Box<Lock>);
+pub struct Invocation(pub(super) Box<Lock>);
 
 macro_rules! as_on_lock {
     ($($option:ident($($value:ident: $type:ty)?)),+) => {$(
@@ -24,7 +24,7 @@ macro_rules! as_on_lock {
     )+};
 }
 
-impl Call {
+impl Invocation {
     pub fn new(template: &'static str) -> Self {
         Self(Box::new(Lock::new(template)))
     }
