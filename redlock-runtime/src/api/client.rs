@@ -149,7 +149,7 @@ impl Client {
     #[track_caller]
     pub fn simulate(&self, key: &str, kind: ErrorKind) {
         assert!(
-            self.0.in_memory(),
+            !self.0.capabilities.is_remote,
             "`simulate` is for tests, and needs a memory:// client"
         );
         self.0.simulate(key, kind);

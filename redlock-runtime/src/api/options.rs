@@ -163,7 +163,7 @@ impl Choices {
             Some(option) if format.is_foreign() => Err(format!(
                 "the programs that share Format::{format:?} do not know `{option}`; remove it, or use Format::Native"
             )),
-            Some("permits") if engine.is_quorum() => Err(
+            Some("permits") if !engine.capabilities.counts_permits => Err(
                 "a quorum cannot count `permits`, since its majorities overlap; use one deployment"
                     .into(),
             ),

@@ -1,5 +1,6 @@
 //! What answers the engine's operations: one Redis deployment, a quorum of them, or memory.
 
+pub(crate) mod capabilities;
 mod inspect;
 mod memory;
 pub(crate) mod on_demand;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::Notify;
 
+use super::capabilities::Capabilities;
 use super::open::Blueprint;
 use super::{Backend, Listener, Outcome, Pages};
 use crate::base::fault::Fault;
@@ -42,12 +43,10 @@ struct Tries {
 
 impl OnDemand {
     pub(crate) fn new(blueprint: Blueprint) -> Self {
-        let memory = blueprint
-            .in_memory()
-            .then(|| blueprint.open().now_or_never());
-        let memory = memory.flatten().and_then(Result::ok);
+        let is_remote = Capabilities::of(&blueprint.endpoint, blueprint.format).is_remote;
+        let opened = (!is_remote).then(|| blueprint.open().now_or_never()?.ok());
         Self(Arc::new(Shared {
-            backend: memory.map(OnceLock::from).unwrap_or_default(),
+            backend: opened.flatten().map(OnceLock::from).unwrap_or_default(),
             blueprint,
             tries: Mutex::default(),
             on_try_end: Notify::new(),

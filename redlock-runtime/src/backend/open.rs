@@ -41,10 +41,6 @@ pub(crate) struct Blueprint {
 }
 
 impl Blueprint {
-    pub(super) fn in_memory(&self) -> bool {
-        matches!(self.endpoint, Endpoint::Memory)
-    }
-
     /// One try; the caller retries.
     pub(crate) async fn open(&self) -> Result<Box<dyn Backend>, Fault> {
         Ok(match &self.endpoint {

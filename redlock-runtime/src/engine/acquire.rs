@@ -68,13 +68,14 @@ impl Engine {
         let deadline = self.now() + call.wait;
         let mut late_losses: u8 = 0;
         loop {
-            // In memory there is no round trip for a batch to save.
-            let owner =
-                if call.options.batch.is_zero() || !call.outer.is_empty() || self.in_memory() {
-                    self.acquire_keys(call, deadline).await?
-                } else {
-                    Box::pin(self.acquire_in_batch(call, deadline)).await?
-                };
+            let owner = if call.options.batch.is_zero()
+                || !call.outer.is_empty()
+                || !self.capabilities.is_remote
+            {
+                self.acquire_keys(call, deadline).await?
+            } else {
+                Box::pin(self.acquire_in_batch(call, deadline)).await?
+            };
             // Before the clocks of `min_hold` and `max_hold` start, since it may take a while.
             if call.options.fences && !owner.lease().has_own_fence() {
                 Box::pin(owner.lease().draw_first_fence()).await?;

@@ -19,6 +19,8 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
 pub(super) struct Keeper {
     host: Arc<dyn Host>,
+    /// If not, it only lists the leases, and has no task.
+    visits: bool,
     schedule: Mutex<Schedule>,
     on_earlier_alarm: Notify,
 }
@@ -32,13 +34,14 @@ struct Schedule {
 }
 
 impl Keeper {
-    pub(super) fn new(host: Arc<dyn Host>) -> Arc<Self> {
+    pub(super) fn new(host: Arc<dyn Host>, visits: bool) -> Arc<Self> {
         let schedule = Schedule {
             leases: BTreeMap::new(),
             alarm: Moment::NEVER,
         };
         Arc::new(Self {
             host,
+            visits,
             schedule: Mutex::new(schedule),
             on_earlier_alarm: Notify::new(),
         })
@@ -56,6 +59,9 @@ impl Keeper {
         let Some(due) = due else { return };
         let booked = booked.unwrap_or_else(|| lease.clone());
         schedule.leases.insert((due, lease.id()), booked);
+        if !self.visits {
+            return;
+        }
         let alarm = schedule.alarm;
         schedule.alarm = alarm.min(due);
         drop(schedule);

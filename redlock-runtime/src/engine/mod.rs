@@ -53,6 +53,7 @@ use self::retry::Retry;
 use self::shutdown::Activity;
 pub(crate) use self::shutdown::Phase;
 use self::window::Window;
+use crate::backend::capabilities::Capabilities;
 use crate::backend::on_demand::OnDemand;
 use crate::backend::open::Blueprint;
 use crate::base::Apart;
@@ -62,16 +63,13 @@ use crate::host::{Host, Moment};
 use crate::protocol::Claim;
 use crate::protocol::token::Mint;
 use crate::settings::Resolved;
-use crate::topology::endpoint::Endpoint;
-
-/// How many of a client's waiters for one key have entries in its queue.
-const FRONT: usize = 100;
 
 /// One client's locking. It shares nothing with any other, and has its surroundings from `host`.
 pub(crate) struct Engine {
     pub(crate) host: Arc<dyn Host>,
     pub(crate) settings: Resolved,
     pub(crate) backend: OnDemand,
+    pub(crate) capabilities: Capabilities,
     /// The process that made it.
     pid: u32,
     mint: Apart<Mint>,
@@ -108,9 +106,7 @@ impl Engine {
         let random = (host.random())
             .map_err(|error| Fault::config(format!("the system gives no random id: {error}")))?;
         let mint = Mint::new(&host.name(), host.pid(), random);
-        let has_neighbours =
-            settings.format.is_foreign() && matches!(settings.endpoint, Endpoint::Redis(_));
-        let in_memory = matches!(settings.endpoint, Endpoint::Memory);
+        let capabilities = Capabilities::of(&settings.endpoint, settings.format);
         Ok(Arc::new_cyclic(|engine: &Weak<Self>| Self {
             backend: OnDemand::new(Blueprint {
                 host: host.clone(),
@@ -127,11 +123,11 @@ impl Engine {
             pid: host.pid(),
             mint: Apart(mint),
             serial: Apart::default(),
-            lines: Apart(Lines::new(if in_memory { usize::MAX } else { FRONT })),
+            lines: Apart(Lines::new(capabilities.front)),
             local_lines: Lines::new(usize::MAX),
             batches: Batches::default(),
             holders: Apart::default(),
-            keeper: Keeper::new(host.clone()),
+            keeper: Keeper::new(host.clone(), !capabilities.renews_itself),
             renewals: Renewals::default(),
             background: Background::default(),
             release_window: Window::new(release::WINDOW),
@@ -140,8 +136,9 @@ impl Engine {
             outages: Mutex::default(),
             failovers: AtomicU64::new(0),
             recent_releases: Mutex::default(),
-            fairness: has_neighbours.then(Fairness::new),
+            fairness: capabilities.has_pollers.then(Fairness::new),
             simulations: Mutex::default(),
+            capabilities,
             settings,
             host,
         }))
@@ -154,19 +151,9 @@ impl Engine {
         Retry::new(self, false).run("", open).await
     }
 
-    /// Locks in memory cannot outlive their holders, so they have no term and no renewal.
-    pub(crate) fn in_memory(&self) -> bool {
-        matches!(self.settings.endpoint, Endpoint::Memory)
-    }
-
-    /// A quorum undoes a failed attempt by itself, and cannot count permits.
-    pub(crate) fn is_quorum(&self) -> bool {
-        matches!(self.settings.endpoint, Endpoint::Quorum(_))
-    }
-
     /// A forked child has this client's tokens and sockets, and not its keeper.
     fn check_process(&self) -> Result<(), LockError> {
-        if self.in_memory() || self.host.pid() == self.pid {
+        if !self.capabilities.is_remote || self.host.pid() == self.pid {
             return Ok(());
         }
         let cause = "this client was made before the process forked; make one after the fork";

@@ -115,7 +115,7 @@ impl Engine {
     pub(super) fn confirmed(self: &Arc<Self>, mut release: PendingRelease, failovers: u64) {
         release.unanswered = None;
         self.wake_racer(&release.claim);
-        if !self.settings.endpoint.fails_over() {
+        if !self.capabilities.fails_over {
             return;
         }
         let again = release.clone();

@@ -61,7 +61,7 @@ impl<'a> Retry<'a> {
     /// For a request about a key that is held.
     pub(super) fn for_lease(engine: &'a Arc<Engine>, options: &Options) -> Self {
         Self {
-            needs_holders: engine.is_quorum(),
+            needs_holders: engine.capabilities.splits_votes,
             ..Self::new(engine, engine.fails_fast(options))
         }
     }

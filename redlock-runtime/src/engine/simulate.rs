@@ -40,7 +40,7 @@ impl Engine {
         names: &'a [String],
         wanted: fn(ErrorKind) -> bool,
     ) -> Option<(&'a str, ErrorKind)> {
-        let mut pending = self.in_memory().then(|| lock(&self.simulations))?;
+        let mut pending = (!self.capabilities.is_remote).then(|| lock(&self.simulations))?;
         let is_wanted = |name: &&String| pending.get(*name).copied().is_some_and(wanted);
         let name = names.iter().find(is_wanted)?;
         Some((name, pending.remove(name)?))

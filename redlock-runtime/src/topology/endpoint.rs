@@ -65,9 +65,4 @@ impl Endpoint {
             _ => false,
         }
     }
-
-    /// Whether another server may take a primary's place, and be known to have.
-    pub(crate) fn fails_over(&self) -> bool {
-        matches!(self, Self::Redis(deployment) if deployment.discovery != Discovery::Single)
-    }
 }

@@ -220,11 +220,16 @@ impl Lease {
 
     /// Has `waker` woken when it ends, unless that takes all of [`lost`](Self::lost).
     pub(crate) fn wakes(&self, waker: &Waker) -> bool {
-        let is_plain = self.0.call.outer.is_empty() && !self.engine().in_memory();
+        let is_plain = self.0.call.outer.is_empty() && !self.needs_timer();
         if is_plain {
             self.0.body.register(waker);
         }
         is_plain
+    }
+
+    /// Whether it can end at a set time of which no keeper would tell its watchers.
+    fn needs_timer(&self) -> bool {
+        self.options().has_max_hold() && self.engine().capabilities.renews_itself
     }
 
     fn announce(&self) {
@@ -252,8 +257,7 @@ impl Lease {
                 return;
             }
             let engine = self.engine();
-            if engine.in_memory() && lease.options().has_max_hold() {
-                // Time may be paused there, so the timer is the caller's and not the keeper's.
+            if lease.needs_timer() {
                 engine
                     .host
                     .timeout(lease.until() - engine.now(), changed)
@@ -293,10 +297,6 @@ impl Lease {
         let (due, had_ended) = (state.due, state.end.is_some());
         state.tick(now);
         let outcome = event(&mut state, now);
-        if engine.in_memory() {
-            // It is booked only so that it can be found.
-            state.due = state.due.map(|_| Moment::NEVER);
-        }
         if state.due != due {
             engine.keeper.book(self, due, state.due);
         }

@@ -192,7 +192,7 @@ impl<'a> Waiter<'a> {
             self.bare_marker
                 .take_if(|_| !matches!(answer, Answer::Done(_)));
             match answer {
-                Answer::Acquired if self.engine.in_memory() => Moment::NEVER,
+                Answer::Acquired if self.engine.capabilities.renews_itself => Moment::NEVER,
                 Answer::Acquired | Answer::Fenced(_) => {
                     self.sent + trusted(self.call.options.first_term())
                 }
@@ -257,7 +257,7 @@ impl<'a> Waiter<'a> {
         }
         self.may_hold =
             held_before || matches!(&reply, Err(fault) if fault.kind == FaultKind::MayHaveRun);
-        if engine.is_quorum() {
+        if engine.capabilities.splits_votes {
             self.replace_claim();
         }
         reply

@@ -139,7 +139,7 @@ impl Waiter<'_> {
     /// On a quorum each try costs every server, and may split the vote. So while the key changes
     /// hands without us, which shows many rivals, the tries thin out with the time waited.
     fn yield_to_rivals(&mut self, refusal: Option<&Refusal>) -> Duration {
-        let Some(refusal) = refusal.filter(|_| self.engine.is_quorum()) else {
+        let Some(refusal) = refusal.filter(|_| self.engine.capabilities.splits_votes) else {
             return Duration::ZERO;
         };
         let holder = hash(&refusal.holder.id);
