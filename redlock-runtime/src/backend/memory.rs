@@ -1,9 +1,12 @@
-//! Locks in this process only. They cannot outlive their holders, so they have no term.
+//! Locks in this process only.
+//!
+//! A key has a term and expires, as in Redis. But the store extends it for as long as its claim
+//! lives, since a keeper could not: tests pause time, jump it by hours, and end their runtimes.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::future::ready;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use futures_util::stream;
@@ -49,6 +52,8 @@ struct Seat {
     /// A token or a marker.
     value: String,
     until: Moment,
+    /// The claim for which it is extended, and to how long a term.
+    renewal: Option<(Weak<Claim>, Duration)>,
     stored: Option<Stored>,
 }
 
@@ -56,6 +61,12 @@ impl Entry {
     /// Drops expired seats, and says whether anything is left.
     fn refresh(&mut self, now: Moment) -> bool {
         self.now = now;
+        for seat in &mut self.seats {
+            seat.renewal.take_if(|(claim, _)| claim.strong_count() == 0);
+            if let Some((_, term)) = seat.renewal {
+                seat.until = now + term;
+            }
+        }
         self.seats.retain(|seat| seat.until > now);
         !self.seats.is_empty() || !self.queue.is_empty()
     }
@@ -71,11 +82,11 @@ impl Entry {
     }
 
     fn time_left(&self) -> Option<Duration> {
-        let soonest = self.seats.iter().map(|seat| seat.until).min();
-        Some(soonest.filter(|until| *until != Moment::NEVER)? - self.now)
+        let expiring = self.seats.iter().filter(|seat| seat.renewal.is_none());
+        Some(expiring.map(|seat| seat.until).min()? - self.now)
     }
 
-    fn acquire(&mut self, claim: &Claim, attempt: Attempt) -> Answer {
+    fn acquire(&mut self, claim: &Arc<Claim>, attempt: Attempt) -> Answer {
         if self.seat(&claim.token).is_some() {
             return Answer::Acquired;
         }
@@ -88,7 +99,8 @@ impl Entry {
             self.mode = claim.mode;
             self.seats.push(Seat {
                 value: claim.token.clone(),
-                until: Moment::NEVER,
+                until: self.now + attempt.term,
+                renewal: Some((Arc::downgrade(claim), attempt.term)),
                 stored: None,
             });
             return Answer::Acquired;
@@ -125,6 +137,7 @@ impl Entry {
         self.seats.push(Seat {
             value: [&claim.token, marker.suffix].concat(),
             until: self.now + marker.life,
+            renewal: None,
             stored: marker.stored.clone(),
         });
         true
@@ -205,13 +218,17 @@ impl Backend for Memory {
         true
     }
 
-    fn acquire<'a>(&'a self, claim: &'a Claim, attempt: Attempt) -> Outcome<'a, Answer> {
+    fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer> {
         let acquired = |answer: &Answer| matches!(answer, Answer::Acquired);
         at_once(self.with(&claim.key, |entry| entry.acquire(claim, attempt), acquired))
     }
 
-    fn renew<'a>(&'a self, claim: &'a Claim, _: Duration, _: Duration) -> Outcome<'a, bool> {
-        self.read(&claim.key, |entry| entry.seat(&claim.token).is_some())
+    fn renew<'a>(&'a self, claim: &'a Claim, term: Duration, _: Duration) -> Outcome<'a, bool> {
+        let until = self.host.now() + term;
+        let extend = |seat: &mut Seat| seat.until = seat.until.max(until);
+        self.read(&claim.key, |entry| {
+            entry.seat(&claim.token).map(extend).is_some()
+        })
     }
 
     fn release<'a>(&'a self, claim: &'a Claim, marker: Option<Marker>) -> Outcome<'a, bool> {
@@ -229,7 +246,11 @@ impl Backend for Memory {
 
     fn end_after(&self, claim: &Claim, time: Duration) {
         let until = self.host.now() + time;
-        let end = |entry: &mut Entry| entry.seat(&claim.token).map(|seat| seat.until = until);
+        let end = |entry: &mut Entry| {
+            entry
+                .seat(&claim.token)
+                .map(|seat| (seat.until, seat.renewal) = (until, None))
+        };
         self.with(&claim.key, end, |_| true);
     }
 
@@ -270,5 +291,53 @@ impl Backend for Memory {
 
     fn ping<'a>(&'a self, _: &'a str, _: Duration) -> Outcome<'a, ()> {
         at_once(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tokio::time::advance;
+
+    use super::*;
+    use crate::host::System;
+
+    const TERM: Duration = Duration::from_secs(30);
+
+    fn claim(token: &str) -> Arc<Claim> {
+        Arc::new(Claim {
+            key: "k".into(),
+            token: token.into(),
+            mode: Mode::Exclusive,
+        })
+    }
+
+    async fn is_acquired(memory: &Memory, claim: &Arc<Claim>) -> bool {
+        let attempt = Attempt {
+            term: TERM,
+            fast_path: false,
+            fences: false,
+            queue: None,
+            stamp: None,
+        };
+        matches!(memory.acquire(claim, attempt).await, Ok(Answer::Acquired))
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_key_outlasts_any_jump_of_time_with_its_claim_and_expires_without_it() {
+        let memory = Memory::new(System::in_process(), Arc::new(|_| {}));
+        let (holder, rival) = (claim("holder"), claim("rival"));
+        assert!(is_acquired(&memory, &holder).await);
+        advance(TERM * 1000).await;
+        assert!(!is_acquired(&memory, &rival).await);
+
+        drop(holder);
+        advance(TERM / 2).await;
+        assert_eq!(memory.status("k").await.unwrap().time_left, Some(TERM / 2));
+        assert!(memory.renew(&claim("holder"), TERM, TERM).await.unwrap());
+        advance(TERM * 3 / 4).await;
+        assert!(!is_acquired(&memory, &rival).await);
+        advance(TERM / 4).await;
+        assert!(!memory.renew(&claim("holder"), TERM, TERM).await.unwrap());
+        assert!(is_acquired(&memory, &rival).await);
     }
 }

@@ -11,6 +11,7 @@ mod redis;
 pub(crate) mod replicas;
 
 use std::future::ready;
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
@@ -33,7 +34,7 @@ pub(crate) trait Backend: Send + Sync {
     /// Whether waiters for `key` are queued and told. If not, they race.
     fn queues(&self, key: &str) -> bool;
 
-    fn acquire<'a>(&'a self, claim: &'a Claim, attempt: Attempt) -> Outcome<'a, Answer>;
+    fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer>;
 
     /// What must also succeed before an acquired key counts, if anything. It extends the key to
     /// `term`.
@@ -74,7 +75,7 @@ pub(crate) trait Backend: Send + Sync {
     /// for the claim `is_unanswered`, the release goes behind that too, on whichever connection it is.
     fn release_now(&self, claim: &Claim, marker: Option<&Marker>, is_unanswered: bool) -> bool;
 
-    /// Sets an end for a key that would otherwise have none.
+    /// Has a back end that renews keys by itself let this one expire after `time`.
     fn end_after(&self, _claim: &Claim, _time: Duration) {}
 
     /// A fence of at least `floor`, or `None` if the key is no longer the claim's.

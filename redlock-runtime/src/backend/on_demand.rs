@@ -133,7 +133,7 @@ impl Backend for OnDemand {
         self.get().is_some_and(|backend| backend.queues(key))
     }
 
-    fn acquire<'a>(&'a self, claim: &'a Claim, attempt: Attempt) -> Outcome<'a, Answer> {
+    fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer> {
         self.when_open(move |backend| backend.acquire(claim, attempt))
     }
 

@@ -148,7 +148,7 @@ impl Backend for Redis {
                 .is_some_and(|all| all.hears(key))
     }
 
-    fn acquire<'a>(&'a self, claim: &'a Claim, attempt: Attempt) -> Outcome<'a, Answer> {
+    fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer> {
         Box::pin(async move {
             if self.is_garnet && claim.mode != Mode::Exclusive {
                 return Err(Fault::config(

@@ -106,7 +106,7 @@ impl Backend for Quorum {
         false
     }
 
-    fn acquire<'a>(&'a self, claim: &'a Claim, attempt: Attempt) -> Outcome<'a, Answer> {
+    fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer> {
         Box::pin(async move {
             let ask = |member: &'a Redis| member.acquire(claim, attempt);
             let replies = (self.vote(ask, self.majority, self.round, votes::is_settled)).await;
