@@ -1,5 +1,7 @@
 //! What every layer may use.
 
+mod atomics;
+pub(crate) mod bell;
 pub(crate) mod fault;
 pub(crate) mod secret;
 

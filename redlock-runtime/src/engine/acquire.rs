@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
+use super::keys::QUEUE;
 use super::shutdown::{Counted, Work};
 use super::waiter::{Step, Waiter};
 use super::{Denial, Engine, Lease, Options, Owner};
@@ -131,14 +132,14 @@ impl Engine {
         let owner = Owner::new(Lease::new(self, call, interruptions));
         let names: Vec<&String> = call.own_keys().collect();
         let (mut rest, is_awaited) = (&names[..], |name: &&&String| {
-            self.lines.has(&self.full_key(name))
+            self.keys.has_line(name, QUEUE)
         });
         // Two calls that cannot wait might each win one key, and then neither would run.
         let widest = if call.wait.is_zero() { 1 } else { names.len() };
         let mut width = widest;
         while !rest.is_empty() {
             let count = (rest.iter().take(width).take_while(|name| !is_awaited(name))).count();
-            let tries = rest[..count.max(1)].iter().map(async |name| {
+            let tries = rest[..count.max(1)].iter().map(async |&name| {
                 let mut waiter = Waiter::new(self, call, name, deadline);
                 let first = waiter.first_step();
                 let step = waiter.advance(first).await;

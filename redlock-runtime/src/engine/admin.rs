@@ -6,6 +6,7 @@ use futures_util::future::{select_ok, try_join_all};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, TryFutureExt, TryStreamExt};
 
+use super::keys::QUEUE;
 use super::lease::End;
 use super::{Engine, Lease, Phase, Retry};
 use crate::backend::Backend;
@@ -109,7 +110,7 @@ impl Engine {
             return Ok(false);
         }
         tracing::warn!(key = name, holder = %holders[0], "the lock was removed by force");
-        self.lines.wake(&key, None);
+        self.keys.wake(name, QUEUE, |line| line.one(None));
         Ok(true)
     }
 

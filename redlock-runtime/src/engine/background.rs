@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use super::holders::hash;
+use super::keys::hash;
 use super::{Engine, Lease};
 use crate::base::lock;
 use crate::host::Moment;

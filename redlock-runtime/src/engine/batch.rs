@@ -8,8 +8,7 @@ use std::future::poll_fn;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use super::crowd::Awaiting;
-use super::lines::{Lines, Place};
+use super::keys::{Awaiting, Place};
 use super::{Call, Denial, Engine, Lease, Owner};
 use crate::base::lock;
 use crate::host::Moment;
@@ -19,19 +18,12 @@ use crate::protocol::HEARTBEAT;
 /// to get through the queue. All then queue for themselves, until one has the key.
 const MOST_MISSES: u8 = 2;
 
-pub(super) struct Batches {
-    pub(super) lines: Lines,
-    /// By full key, while it has participants.
-    keys: Mutex<BTreeMap<String, Batch>>,
-}
+const LINE: Awaiting = Awaiting("Batch");
 
-impl Default for Batches {
-    fn default() -> Self {
-        Self {
-            lines: Lines::new(1),
-            keys: Mutex::default(),
-        }
-    }
+#[derive(Default)]
+pub(super) struct Batches {
+    /// By name, while it has participants.
+    keys: Mutex<BTreeMap<String, Batch>>,
 }
 
 #[derive(Default)]
@@ -78,18 +70,13 @@ impl Engine {
     ) -> Result<Owner, Denial> {
         let (name, began) = (&call.keys[0], self.now());
         let interruptions = self.interruptions(&call.options, &call.keys);
-        let mut participant = Participant::join(self, self.full_key(name), !call.wait.is_zero());
-        let place = self.join_line(
-            Awaiting::Batch,
-            &participant.key,
-            self.batches.lines.ticket(),
-            began,
-        );
+        let mut participant = Participant::join(self, name.clone(), !call.wait.is_zero());
+        let place = Place::join(self, name, (LINE, 1), (self.serial(), began));
         loop {
-            let is_first = place.attend();
+            let is_first = place.attend().is_at_front;
             let mut checked = self.check_open(call);
             if !is_first {
-                checked = checked.and_then(|()| self.check_crowd(&place, call, began, deadline));
+                checked = checked.and_then(|()| place.check_outage(call, began, deadline));
             }
             checked.map_err(|error| error.for_key(name))?;
             let mut until = deadline;
@@ -110,7 +97,7 @@ impl Engine {
                 drop((place, participant));
                 return Box::pin(self.acquire_keys(call, deadline)).await;
             }
-            place.rest(&*self.host, until - self.now()).await;
+            place.rest(until - self.now()).await;
         }
 
         let failovers = self.failovers();
@@ -269,7 +256,7 @@ impl Drop for Participant {
         drop(keys);
         drop(unwanted);
         if is_awaited && matches!(self.role, Role::Holding) {
-            batches.lines.wake_front(&self.key);
+            self.engine.keys.wake(&self.key, LINE, |line| line.front());
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::holders::hash;
+use super::keys::hash;
 use crate::base::lock;
 use crate::host::Moment;
 

@@ -1,10 +1,10 @@
 //! This client's running bodies and guards, by key.
 
 use std::collections::BTreeMap;
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Mutex;
 
 use super::Lease;
+use super::keys::hash;
 use crate::base::lock;
 
 #[derive(Default)]
@@ -16,10 +16,6 @@ struct Table {
     leases: BTreeMap<(u64, u64), Lease>,
     /// How many of them would go on without Redis.
     running_locally: usize,
-}
-
-pub(super) fn hash(key: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(key)
 }
 
 impl Table {

@@ -2,10 +2,13 @@
 
 use std::sync::Arc;
 
-use super::lines::Place;
+use super::keys::{Awaiting, Place};
 use super::{Call, Denial, Engine, Lease, Owner};
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
+
+/// The line of the calls that wait for a turn at a key because of an outage.
+pub(super) const TURN: Awaiting = Awaiting("Turn");
 
 impl Engine {
     /// The wait starts afresh, since finding the outage may have used it up. `None` if the outage
@@ -30,27 +33,30 @@ impl Engine {
 
     /// Waits in line until `enter` succeeds. It fails with the key that is in the way.
     pub(super) async fn wait_for_turn(
-        &self,
+        self: &Arc<Self>,
         call: &Call,
         deadline: Moment,
         enter: impl Fn() -> Result<(), String>,
     ) -> Result<(), Denial> {
-        let ahead = call.own_keys().find(|key| self.local_lines.has(key));
+        let ahead = call.own_keys().find(|key| self.keys.has_line(key, TURN));
         let mut place: Option<Place<'_>> = ahead.map(|key| self.join_local_line(key));
         loop {
             self.check_open(call)?;
             let shares = call.options.runs_locally && call.options.replays;
-            if let Some(done) = place.as_ref().and_then(Place::done).filter(|_| shares) {
+            if let Some(done) = place.as_ref().and_then(Place::take_done).filter(|_| shares) {
                 return Err(Denial::done(&done.marker));
             }
-            let in_line = match place.take_if(|place| !place.is_first()) {
+            let in_line = match place.take_if(|place| !place.attend().is_first) {
                 Some(behind) => behind,
                 None => match (enter(), place) {
                     (Ok(()), _) => return Ok(()),
-                    (Err(key), Some(first)) if *first.key == key => first,
+                    (Err(key), Some(first)) if first.name == key => first,
                     // It looks again from there, in case the holder has left meanwhile.
                     (Err(key), _) => {
-                        place = Some(self.join_local_line(&key));
+                        place = call
+                            .own_keys()
+                            .find(|own| **own == key)
+                            .map(|key| self.join_local_line(key));
                         continue;
                     }
                 },
@@ -59,18 +65,16 @@ impl Engine {
                 let cause =
                     "another call of this client still runs under it; try later, or raise `wait`";
                 return Err(LockError::new(ErrorKind::Busy, cause)
-                    .for_key(&in_line.key)
+                    .for_key(in_line.name)
                     .into());
             }
-            in_line.rest(&*self.host, deadline - self.now()).await;
+            in_line.rest(deadline - self.now()).await;
             place = Some(in_line);
         }
     }
 
-    fn join_local_line(&self, name: &str) -> Place<'_> {
-        let (mut place, _) = self
-            .local_lines
-            .join(name, self.local_lines.ticket(), self.now());
+    fn join_local_line<'a>(self: &'a Arc<Self>, name: &'a str) -> Place<'a> {
+        let mut place = Place::join(self, name, (TURN, usize::MAX), (self.serial(), self.now()));
         place.wakes_next = true;
         place
     }

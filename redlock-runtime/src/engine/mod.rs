@@ -7,13 +7,12 @@ mod acquire;
 mod admin;
 mod background;
 mod batch;
-mod crowd;
 mod denial;
 mod fairness;
 mod holders;
 mod keeper;
+mod keys;
 mod lease;
-mod lines;
 mod local;
 mod margin;
 mod notices;
@@ -41,9 +40,9 @@ pub(crate) use self::denial::FoundMarker;
 use self::fairness::Fairness;
 use self::holders::Holders;
 use self::keeper::Keeper;
+use self::keys::Keys;
 pub use self::lease::Lease;
 pub(crate) use self::lease::check_fences;
-use self::lines::Lines;
 pub(crate) use self::options::Options;
 use self::outages::Outage;
 pub(crate) use self::owner::Owner;
@@ -73,12 +72,9 @@ pub(crate) struct Engine {
     /// The process that made it.
     pid: u32,
     mint: Apart<Mint>,
-    /// Numbers leases.
+    /// Numbers leases, and gives tickets for lines.
     serial: Apart<AtomicU64>,
-    /// The calls that wait for a key in Redis.
-    lines: Apart<Lines>,
-    /// The calls that wait for a turn at a key because of an outage.
-    local_lines: Lines,
+    keys: Keys,
     batches: Batches,
     holders: Apart<Holders>,
     keeper: Arc<Keeper>,
@@ -123,8 +119,7 @@ impl Engine {
             pid: host.pid(),
             mint: Apart(mint),
             serial: Apart::default(),
-            lines: Apart(Lines::new(capabilities.front)),
-            local_lines: Lines::new(usize::MAX),
+            keys: Keys::default(),
             batches: Batches::default(),
             holders: Apart::default(),
             keeper: Keeper::new(host.clone(), !capabilities.renews_itself),
@@ -162,6 +157,11 @@ impl Engine {
 
     fn now(&self) -> Moment {
         self.host.now()
+    }
+
+    /// A number that is higher than all before it.
+    fn serial(&self) -> u64 {
+        self.serial.fetch_add(1, Ordering::SeqCst)
     }
 
     fn failovers(&self) -> u64 {

@@ -4,6 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use super::Engine;
+use super::keys::QUEUE;
 use crate::protocol::{Notice, Notices};
 
 /// Weak, since the engine owns the back end.
@@ -12,11 +13,18 @@ pub(super) fn for_engine(engine: Weak<Engine>) -> Notices {
         let Some(engine) = engine.upgrade() else {
             return;
         };
-        match notice {
-            Notice::Granted { key, echo } => engine.lines.grant(key, echo),
-            Notice::Recheck { key, waiter } => engine.lines.wake(key, Some(waiter)),
-            Notice::Freed { key } => engine.lines.wake(key, None),
-            Notice::Moved => engine.recheck_everything(),
+        let (Notice::Granted { key, .. } | Notice::Recheck { key, .. } | Notice::Freed { key }) =
+            notice
+        else {
+            return engine.recheck_everything();
+        };
+        // A channel that Java's programs share may name keys under other prefixes.
+        if let Some(name) = key.strip_prefix(&engine.settings.stem) {
+            engine.keys.wake(name, QUEUE, |line| match notice {
+                Notice::Granted { echo, .. } => line.grant(echo),
+                Notice::Recheck { waiter, .. } => line.one(Some(waiter)),
+                Notice::Freed { .. } | Notice::Moved => line.one(None),
+            });
         }
     })
 }
@@ -30,6 +38,6 @@ impl Engine {
             lease.renew_now();
         }
         self.repeat_recent_releases();
-        self.lines.wake_all();
+        self.keys.wake_all(|awaiting| awaiting == QUEUE);
     }
 }

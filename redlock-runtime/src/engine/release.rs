@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::future::join_all;
 
 use super::background::Unanswered;
+use super::keys::QUEUE;
 use super::shutdown::Work;
 use super::{Engine, Retry};
 use crate::backend::Backend;
@@ -156,7 +157,8 @@ impl Engine {
     /// Where callers race, nothing else may tell this client's next one.
     fn wake_racer(&self, claim: &Claim) {
         if !self.backend.queues(&claim.key) {
-            self.lines.wake(&claim.key, None);
+            self.keys
+                .wake(self.name(&claim.key), QUEUE, |line| line.one(None));
         }
     }
 }

@@ -103,9 +103,7 @@ impl Engine {
     /// Says whether every body ended within `grace`.
     pub(crate) async fn shutdown(&self, grace: Duration) -> bool {
         self.begin_phase(Phase::Draining);
-        self.lines.wake_all();
-        self.local_lines.wake_all();
-        self.batches.lines.wake_all();
+        self.keys.wake_all(|_| true);
         let drained = self.host.timeout(grace, self.idle(Work::Call)).await;
         self.begin_phase(Phase::GraceOver);
         let flushed = self.host.timeout(self.settings.timeout, async {

@@ -23,6 +23,7 @@ pub(super) use self::renewal::Renewal;
 use self::state::State;
 use super::{Call, Engine, Options, Phase};
 use crate::base::lock;
+use crate::engine::local::TURN;
 use crate::error::LockError;
 use crate::host::Moment;
 use crate::protocol::FOREVER;
@@ -151,7 +152,7 @@ impl Lease {
     fn with_state(engine: &Arc<Engine>, call: &Call, interruptions: u64, state: State) -> Self {
         Self(Arc::new(Shared {
             engine: engine.clone(),
-            id: engine.serial.fetch_add(1, SeqCst),
+            id: engine.serial(),
             call: call.clone(),
             interruptions,
             until: AtomicU64::new(state.until().0),
@@ -318,7 +319,7 @@ impl Lease {
             self.announce();
         }
         if is_lost {
-            (self.own_keys()).for_each(|name| engine.local_lines.wake(name, None));
+            (self.own_keys()).for_each(|name| engine.keys.wake(name, TURN, |line| line.one(None)));
         }
         (outcome, loss)
     }

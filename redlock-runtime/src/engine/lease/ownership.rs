@@ -9,7 +9,8 @@ use super::{End, Lease, log_loss};
 use crate::backend::Backend;
 use crate::base::lock;
 use crate::engine::FoundMarker;
-use crate::engine::lines::Done;
+use crate::engine::keys::Done;
+use crate::engine::local::TURN;
 use crate::engine::release::PendingRelease;
 use crate::error::LockError;
 use crate::host::Moment;
@@ -57,14 +58,16 @@ impl Lease {
     pub(crate) fn complete_storing(&self, stored: Stored) {
         lock(&self.0.state).completed = Some(Some(stored.clone()));
         let engine = self.engine();
-        engine.local_lines.share(self.key(), || Done {
-            asked: engine.now(),
-            marker: FoundMarker {
-                key: self.key().to_owned(),
-                identity: self.0.call.identity(self.key()).to_owned(),
-                stored: Some(stored),
-            },
-            replays: true,
+        engine.keys.wake(self.key(), TURN, |line| {
+            line.share(Done {
+                asked: engine.now(),
+                marker: FoundMarker {
+                    key: self.key().to_owned(),
+                    identity: self.0.call.identity(self.key()).to_owned(),
+                    stored: Some(stored),
+                },
+                has_read_stored: true,
+            })
         });
     }
 
@@ -197,7 +200,7 @@ impl Lease {
     fn leave(&self, name: &str) {
         let engine = self.engine();
         engine.holders.leave(self, name);
-        engine.local_lines.wake(name, None);
+        engine.keys.wake(name, TURN, |line| line.one(None));
     }
 
     fn claims(&self) -> Vec<Arc<Claim>> {

@@ -6,8 +6,8 @@ mod report;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use super::holders::hash;
-use super::lines::{Done, Place};
+use super::keys::hash;
+use super::keys::{Done, Place, QUEUE};
 use super::margin::trusted;
 use super::release::PendingRelease;
 use super::{Call, Denial, Engine, FoundMarker, Lease, Retry};
@@ -25,6 +25,7 @@ const FIRST_RENEWAL_TRIPS: u32 = 8;
 pub(super) struct Waiter<'a> {
     engine: &'a Arc<Engine>,
     call: &'a Call,
+    name: &'a str,
     since: SystemTime,
     /// Its place in its line, if it comes to wait.
     ticket: u64,
@@ -74,15 +75,16 @@ impl<'a> Waiter<'a> {
     pub(super) fn new(
         engine: &'a Arc<Engine>,
         call: &'a Call,
-        name: &str,
+        name: &'a str,
         deadline: Moment,
     ) -> Self {
         let (since, now) = (engine.host.wall_time(), engine.now());
         Self {
             engine,
             call,
+            name,
             since,
-            ticket: engine.lines.ticket(),
+            ticket: engine.serial(),
             began: now,
             deadline,
             claim: engine.claim(engine.full_key(name), call, since),
@@ -209,7 +211,9 @@ impl<'a> Waiter<'a> {
     /// sending. One with little left, or too short for `min_hold`, is extended by asking again.
     fn usable_grant(&self) -> Option<Moment> {
         let options = &self.call.options;
-        let granted = self.place()?.was_granted(self.requests) && options.min_hold.is_zero();
+        let granted = self.place()?.attend().granted == self.requests
+            && self.requests > 0
+            && options.min_hold.is_zero();
         let span = trusted(options.first_term().min(ENTRY_LIFE));
         let until = self.sent + span;
         let needed = (span / 2).max((self.answered - self.sent) * FIRST_RENEWAL_TRIPS);
@@ -233,12 +237,12 @@ impl<'a> Waiter<'a> {
             term: options.stored_term(),
             // A replayed call is better served by hearing at once why the key is not free.
             fast_path: self.requests == 1 && place.is_none() && !options.replays,
-            queue: place.filter(queues).map(|place| Echo {
-                waiter: place.id,
+            queue: place.filter(queues).map(|_| Echo {
+                waiter: self.ticket,
                 request: self.requests,
             }),
             fences: options.fences,
-            stamp: place.and_then(Place::stamp),
+            stamp: place.and_then(|place| place.attend().stamp),
         };
 
         let held_before = std::mem::replace(&mut self.may_hold, true);
@@ -306,18 +310,20 @@ impl<'a> Waiter<'a> {
             identity: token::identity(&token).to_owned(),
             stored,
         };
-        engine.lines.share(key, || Done {
-            asked: self.sent,
-            marker: marker.clone(),
-            replays,
+        engine.keys.wake(self.name, QUEUE, |line| {
+            line.share(Done {
+                asked: self.sent,
+                marker: marker.clone(),
+                has_read_stored: replays,
+            })
         });
         Ok(Step::Done(marker.into()))
     }
 
     /// What another in the line has heard of a marker, if that was during this wait.
     fn shared_news(&mut self) -> Option<FoundMarker> {
-        let done = self.place()?.done()?;
-        if done.asked < self.began || self.call.options.replays && !done.replays {
+        let done = self.place()?.take_done()?;
+        if done.asked < self.began || self.call.options.replays && !done.has_read_stored {
             return None;
         }
         self.queued &= done.asked < self.answered;

@@ -7,9 +7,8 @@ use futures_util::future::Either;
 use super::{Step, Waiter};
 use crate::backend::Backend;
 use crate::engine::Retry;
-use crate::engine::crowd::Awaiting;
-use crate::engine::holders::hash;
-use crate::engine::lines::Place;
+use crate::engine::keys::hash;
+use crate::engine::keys::{Place, QUEUE};
 use crate::protocol::{FOREVER, HEARTBEAT, Position, Refusal};
 
 /// How often the first in the queue looks at a holder that will not announce its release.
@@ -21,7 +20,7 @@ const SPLIT_TIME: Duration = Duration::from_millis(200);
 impl Waiter<'_> {
     /// Where others of this client wait already, the fast path would be wasted or would barge.
     pub(in crate::engine) fn first_step(&mut self) -> Step {
-        if self.engine.lines.has(&self.claim.key) && !self.wait_left().is_zero() {
+        if self.engine.keys.has_line(self.name, QUEUE) && !self.wait_left().is_zero() {
             self.join_line();
             if !self.engine.backend.queues(&self.claim.key) {
                 return self.race(None);
@@ -33,7 +32,7 @@ impl Waiter<'_> {
     /// A call in the crowd sleeps until it is at the front, or must make its last try.
     pub(super) fn stay_in_crowd(&mut self) -> Option<Step> {
         let place = self.place.as_ref()?;
-        if place.attend() {
+        if place.attend().is_at_front {
             if self.listeners.is_none() {
                 self.retry = Retry::for_call(self.engine, self.call, self.wait_left());
                 self.listen();
@@ -41,7 +40,7 @@ impl Waiter<'_> {
             return None;
         }
         let (engine, wait_left) = (self.engine, self.wait_left());
-        if let Err(error) = engine.check_crowd(place, self.call, self.began, self.deadline) {
+        if let Err(error) = place.check_outage(self.call, self.began, self.deadline) {
             return Some(Step::Fail(error));
         }
         if !wait_left.is_zero() {
@@ -78,7 +77,7 @@ impl Waiter<'_> {
             return Step::Fail(self.busy(refusal));
         }
         if let (Some(place), Some(micros)) = (self.place(), refusal.queued_at) {
-            place.queued((self.sent, self.answered), micros);
+            place.note_queued((self.sent, self.answered), micros);
         }
         let expiry =
             (refusal.time_left).map_or(HEARTBEAT, |left| left.max(Duration::from_millis(1)));
@@ -119,7 +118,7 @@ impl Waiter<'_> {
 
     pub(super) fn rest(&self, time: Duration) -> impl Future<Output = ()> {
         match self.place() {
-            Some(place) => Either::Left(place.rest(&*self.engine.host, time)),
+            Some(place) => Either::Left(place.rest(time)),
             None => Either::Right(self.engine.host.sleep(time)),
         }
     }
@@ -128,7 +127,7 @@ impl Waiter<'_> {
     /// they notice an outage.
     fn race(&mut self, refusal: Option<&Refusal>) -> Step {
         let mut pause = HEARTBEAT;
-        if self.place().is_some_and(|place| place.is_first()) {
+        if self.place().is_some_and(|place| place.attend().is_first) {
             let expiry = refusal.and_then(|refusal| refusal.time_left);
             pause = self.race.pause(&*self.engine.host);
             pause = (pause.max(self.yield_to_rivals(refusal))).min(expiry.unwrap_or(FOREVER));
@@ -152,16 +151,23 @@ impl Waiter<'_> {
 
     fn join_line(&mut self) {
         let (engine, key) = (self.engine, &self.claim.key);
-        let place = (self.place)
-            .get_or_insert_with(|| engine.join_line(Awaiting::Queue, key, self.ticket, self.began));
+        let place = (self.place).get_or_insert_with(|| {
+            Place::join(
+                engine,
+                self.name,
+                (QUEUE, engine.capabilities.front),
+                (self.ticket, self.began),
+            )
+        });
         place.wakes_next = !engine.backend.queues(key);
-        if self.listeners.is_none() && place.attend() {
+        if self.listeners.is_none() && place.attend().is_at_front {
             self.listen();
         }
     }
 
     fn listen(&mut self) {
-        let listen = |place: &Place<'_>| self.engine.backend.listen(&place.key, &place.waker());
+        let listen =
+            |place: &Place<'_>| self.engine.backend.listen(&self.claim.key, &place.waker());
         self.listeners = self.place().map(listen).map(Vec::into_boxed_slice);
     }
 

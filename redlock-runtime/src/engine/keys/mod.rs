@@ -1,0 +1,92 @@
+//! What this client knows of each key, in one [`KeyState`] behind one mutex.
+//!
+//! A key has a state only while the client has something to do with it. Nothing may wake a task,
+//! drop an [`Owner`](super::Owner) or change a lease under that mutex, since each may come back here.
+
+mod crowd;
+mod line;
+mod place;
+mod state;
+
+use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::sync::Mutex;
+
+pub(super) use self::line::{Awaiting, Done};
+use self::line::{Bells, Line};
+pub(super) use self::place::Place;
+pub(super) use self::state::KeyState;
+use crate::base::{Apart, lock};
+
+/// So that calls on different keys seldom meet at a mutex.
+const SHARDS: usize = 16;
+
+/// The line of the calls that wait for a key in Redis.
+pub(super) const QUEUE: Awaiting = Awaiting("Queue");
+
+#[derive(Default)]
+pub(super) struct Keys([Apart<Mutex<Shard>>; SHARDS]);
+
+/// By name, which is the key without its prefix.
+type Shard = BTreeMap<Box<str>, KeyState>;
+
+/// It is the same in every run, so that a simulation replays.
+pub(super) fn hash(text: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(text)
+}
+
+impl Keys {
+    /// Reads or changes the state of `name`. One that is left empty is forgotten.
+    pub(super) fn change<T>(&self, name: &str, work: impl FnOnce(&mut KeyState) -> T) -> T {
+        let mut shard = lock(&self.0[hash(name) as usize % SHARDS]);
+        let Some(state) = shard.get_mut(name) else {
+            let mut state = KeyState::default();
+            let outcome = work(&mut state);
+            if state.tidy() {
+                shard.insert(name.into(), state);
+            }
+            return outcome;
+        };
+        let outcome = work(state);
+        if !state.tidy() {
+            shard.remove(name);
+        }
+        outcome
+    }
+
+    pub(super) fn has_line(&self, name: &str, awaiting: Awaiting) -> bool {
+        self.in_line(name, awaiting, |line| !line.is_empty())
+    }
+
+    /// Wakes those whom `choose` picks from a line, if there is such a line.
+    pub(super) fn wake(
+        &self,
+        name: &str,
+        awaiting: Awaiting,
+        choose: impl FnOnce(&mut Line) -> Bells,
+    ) {
+        (self.in_line(name, awaiting, choose).iter()).for_each(|bell| bell.ring());
+    }
+
+    /// Wakes every call in the lines that are `wanted`, on every key.
+    pub(super) fn wake_all(&self, wanted: impl Fn(Awaiting) -> bool) {
+        for shard in &self.0 {
+            let bells: Bells = (lock(shard).values().flat_map(|state| &state.lines))
+                .filter(|line| wanted(line.awaiting))
+                .flat_map(Line::everyone)
+                .collect();
+            bells.iter().for_each(|bell| bell.ring());
+        }
+    }
+
+    fn in_line<T: Default>(
+        &self,
+        name: &str,
+        awaiting: Awaiting,
+        work: impl FnOnce(&mut Line) -> T,
+    ) -> T {
+        self.change(name, |state| {
+            state.line(awaiting).map(work).unwrap_or_default()
+        })
+    }
+}
