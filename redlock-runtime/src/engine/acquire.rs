@@ -82,13 +82,16 @@ impl Engine {
                 Box::pin(owner.lease().draw_first_fence()).await?;
             }
             self.check_open(call)?;
-            if let Err(name) = self.holders.enter(owner.lease()) {
+            if let Err(index) = self.enter_holders(owner.lease()) {
                 // A body of this client runs without the key. A renewal tells it whether it may go on.
-                self.holders.of(&name).iter().for_each(Lease::renew_now);
+                self.keys
+                    .holders(&call.keys[index])
+                    .iter()
+                    .for_each(Lease::renew_now);
                 // It may need the other keys, so they are not held while it is waited for.
                 let lease = owner.lease().clone();
                 drop(owner);
-                let is_clear = || self.holders.check(&lease);
+                let is_clear = || self.check_holders(&lease);
                 Box::pin(self.wait_for_turn(call, deadline, is_clear)).await?;
             } else if owner.lease().begin() {
                 return Ok(owner);

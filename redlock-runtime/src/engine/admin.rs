@@ -123,7 +123,7 @@ impl Engine {
 
     /// Whether a call in `mode` would wait for a body that this thread polls.
     pub(crate) fn is_held_by_this_thread(&self, name: &str, mode: Mode) -> bool {
-        let mut holders = self.holders.of(name);
+        let mut holders = self.keys.holders(name);
         holders.retain(Lease::is_polled_by_this_thread);
         !(holders.iter()).all(|holder| mode.joins(holder.options().mode, holders.len()))
     }

@@ -1,8 +1,9 @@
 //! Taking turns within one client, for calls that run without Redis.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
-use super::keys::{Awaiting, Place};
+use super::keys::{Awaiting, KeyState, Place};
 use super::{Call, Denial, Engine, Lease, Owner};
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
@@ -20,7 +21,7 @@ impl Engine {
         let is_down =
             || (call.own_keys()).any(|name| self.known_outage(&self.full_key(name)).is_some());
         let (lease, was_down) = (Lease::local(self, call), is_down());
-        let enter = || self.holders.enter(&lease);
+        let enter = || self.enter_holders(&lease);
         self.wait_for_turn(call, self.now() + call.wait, enter)
             .await?;
         let owner = Owner::new(lease);
@@ -31,12 +32,12 @@ impl Engine {
         Ok(Some(owner))
     }
 
-    /// Waits in line until `enter` succeeds. It fails with the key that is in the way.
+    /// Waits in line until `enter` succeeds. It fails with the index of the key that is in the way.
     pub(super) async fn wait_for_turn(
         self: &Arc<Self>,
         call: &Call,
         deadline: Moment,
-        enter: impl Fn() -> Result<(), String>,
+        enter: impl Fn() -> Result<(), usize>,
     ) -> Result<(), Denial> {
         let ahead = call.own_keys().find(|key| self.keys.has_line(key, TURN));
         let mut place: Option<Place<'_>> = ahead.map(|key| self.join_local_line(key));
@@ -50,13 +51,10 @@ impl Engine {
                 Some(behind) => behind,
                 None => match (enter(), place) {
                     (Ok(()), _) => return Ok(()),
-                    (Err(key), Some(first)) if first.name == key => first,
+                    (Err(key), Some(first)) if first.name == call.keys[key] => first,
                     // It looks again from there, in case the holder has left meanwhile.
                     (Err(key), _) => {
-                        place = call
-                            .own_keys()
-                            .find(|own| **own == key)
-                            .map(|key| self.join_local_line(key));
+                        place = Some(self.join_local_line(&call.keys[key]));
                         continue;
                     }
                 },
@@ -71,6 +69,52 @@ impl Engine {
             in_line.rest(deadline - self.now()).await;
             place = Some(in_line);
         }
+    }
+
+    /// Fails with the index of a key at which `lease` must wait for its turn.
+    pub(super) fn check_holders(&self, lease: &Lease) -> Result<(), usize> {
+        let is_blocked = |name: &String| {
+            lease.owns(name) && self.keys.change(name, |key| self.is_blocked(key, lease))
+        };
+        lease.keys().iter().position(is_blocked).map_or(Ok(()), Err)
+    }
+
+    /// Records `lease` as a holder of all its keys or, as `check_holders` says, of none.
+    pub(super) fn enter_holders(&self, lease: &Lease) -> Result<(), usize> {
+        if lease.options().runs_locally {
+            self.has_failed_open.store(true, SeqCst);
+        }
+        let is_blocked = |name: &String| {
+            lease.owns(name)
+                && self.keys.change(name, |key| {
+                    let is_blocked = self.is_blocked(key, lease);
+                    if !is_blocked {
+                        key.holders.add(lease);
+                    }
+                    is_blocked
+                })
+        };
+        let Some(index) = lease.keys().iter().position(is_blocked) else {
+            return Ok(());
+        };
+        lease.keys()[..index]
+            .iter()
+            .for_each(|name| lease.leave(name));
+        Err(index)
+    }
+
+    /// Between leases that end with their keys, Redis has decided. One that would go on without
+    /// Redis may have lost its key in a restart, and not know that yet, so it takes turns here too.
+    fn is_blocked(&self, key: &KeyState, lease: &Lease) -> bool {
+        if !self.has_failed_open.load(SeqCst) {
+            return false;
+        }
+        let counts = |holder: &&Lease| lease.was_local() || holder.may_go_on();
+        let mut holders = key.holders.iter().filter(counts);
+        let (mode, count) = (lease.options().mode, holders.clone().count());
+        (lease.options().runs_locally
+            || holders.clone().any(|holder| holder.options().runs_locally))
+            && holders.any(|holder| !mode.joins(holder.options().mode, count))
     }
 
     fn join_local_line<'a>(self: &'a Arc<Self>, name: &'a str) -> Place<'a> {

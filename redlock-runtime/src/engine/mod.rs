@@ -9,7 +9,6 @@ mod background;
 mod batch;
 mod denial;
 mod fairness;
-mod holders;
 mod keeper;
 mod keys;
 mod lease;
@@ -28,7 +27,7 @@ mod waiter;
 mod window;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 
@@ -38,7 +37,6 @@ use self::batch::Batches;
 pub use self::denial::Denial;
 pub(crate) use self::denial::FoundMarker;
 use self::fairness::Fairness;
-use self::holders::Holders;
 use self::keeper::Keeper;
 use self::keys::Keys;
 pub use self::lease::Lease;
@@ -76,7 +74,8 @@ pub(crate) struct Engine {
     serial: Apart<AtomicU64>,
     keys: Keys,
     batches: Batches,
-    holders: Apart<Holders>,
+    /// It has had a call that would go on without Redis.
+    has_failed_open: AtomicBool,
     keeper: Arc<Keeper>,
     renewals: Renewals,
     background: Background,
@@ -121,7 +120,7 @@ impl Engine {
             serial: Apart::default(),
             keys: Keys::default(),
             batches: Batches::default(),
-            holders: Apart::default(),
+            has_failed_open: AtomicBool::new(false),
             keeper: Keeper::new(host.clone(), !capabilities.renews_itself),
             renewals: Renewals::default(),
             background: Background::default(),

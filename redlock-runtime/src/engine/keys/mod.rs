@@ -16,6 +16,8 @@ pub(super) use self::line::{Awaiting, Done};
 use self::line::{Bells, Line};
 pub(super) use self::place::Place;
 pub(super) use self::state::KeyState;
+use self::state::Packed;
+use super::Lease;
 use crate::base::{Apart, lock};
 
 /// So that calls on different keys seldom meet at a mutex.
@@ -28,7 +30,7 @@ pub(super) const QUEUE: Awaiting = Awaiting("Queue");
 pub(super) struct Keys([Apart<Mutex<Shard>>; SHARDS]);
 
 /// By name, which is the key without its prefix.
-type Shard = BTreeMap<Box<str>, KeyState>;
+type Shard = BTreeMap<Box<str>, Packed>;
 
 /// It is the same in every run, so that a simulation replays.
 pub(super) fn hash(text: &str) -> u64 {
@@ -39,19 +41,21 @@ impl Keys {
     /// Reads or changes the state of `name`. One that is left empty is forgotten.
     pub(super) fn change<T>(&self, name: &str, work: impl FnOnce(&mut KeyState) -> T) -> T {
         let mut shard = lock(&self.0[hash(name) as usize % SHARDS]);
-        let Some(state) = shard.get_mut(name) else {
-            let mut state = KeyState::default();
-            let outcome = work(&mut state);
-            if state.tidy() {
-                shard.insert(name.into(), state);
-            }
-            return outcome;
-        };
-        let outcome = work(state);
-        if !state.tidy() {
-            shard.remove(name);
+        let mut unknown = Packed::Empty;
+        let known = shard.get_mut(name);
+        let (is_known, packed) = (known.is_some(), known.unwrap_or(&mut unknown));
+        let outcome = packed.change(work);
+        match (is_known, matches!(packed, Packed::Empty)) {
+            (true, true) => drop(shard.remove(name)),
+            (false, false) => drop(shard.insert(name.into(), unknown)),
+            _ => {}
         }
         outcome
+    }
+
+    /// This client's running bodies and guards on `name`.
+    pub(super) fn holders(&self, name: &str) -> Vec<Lease> {
+        self.change(name, |key| key.holders.iter().cloned().collect())
     }
 
     pub(super) fn has_line(&self, name: &str, awaiting: Awaiting) -> bool {
@@ -71,7 +75,7 @@ impl Keys {
     /// Wakes every call in the lines that are `wanted`, on every key.
     pub(super) fn wake_all(&self, wanted: impl Fn(Awaiting) -> bool) {
         for shard in &self.0 {
-            let bells: Bells = (lock(shard).values().flat_map(|state| &state.lines))
+            let bells: Bells = (lock(shard).values().flat_map(Packed::lines))
                 .filter(|line| wanted(line.awaiting))
                 .flat_map(Line::everyone)
                 .collect();

@@ -1,11 +1,29 @@
 //! All that one client knows of one key.
 
+use std::collections::BTreeMap;
+
 use super::line::{Awaiting, Line};
+use crate::engine::Lease;
 
 #[derive(Default)]
 pub(in crate::engine) struct KeyState {
     /// The calls that wait for it.
-    pub(super) lines: Vec<Line>,
+    lines: Vec<Line>,
+    pub(in crate::engine) holders: Holders,
+}
+
+/// The running bodies and guards on one key, by their leases' numbers. One takes no allocation.
+#[derive(Default)]
+pub(in crate::engine) struct Holders {
+    first: Option<Lease>,
+    others: BTreeMap<u64, Lease>,
+}
+
+/// A state as the map stores it. Most keys have a holder and nothing else, and may number a million.
+pub(super) enum Packed {
+    Empty,
+    Held(Lease),
+    Whole(Box<KeyState>),
 }
 
 impl KeyState {
@@ -23,9 +41,53 @@ impl KeyState {
         &mut self.lines[index]
     }
 
-    /// Forgets the lines that have ended, and says whether anything is left.
-    pub(super) fn tidy(&mut self) -> bool {
+    /// Forgets the lines that have ended, and says whether more than one holder is left to store.
+    fn tidy(&mut self) -> bool {
         self.lines.retain(|line| !line.is_empty() || line.is_tended);
-        !self.lines.is_empty()
+        let Self { lines, holders } = self;
+        !lines.is_empty() || !holders.others.is_empty()
+    }
+}
+
+impl Holders {
+    pub(in crate::engine) fn iter(&self) -> impl Iterator<Item = &Lease> + Clone {
+        self.first.iter().chain(self.others.values())
+    }
+
+    pub(in crate::engine) fn add(&mut self, lease: &Lease) {
+        match self.first {
+            None => self.first = Some(lease.clone()),
+            Some(_) => drop(self.others.insert(lease.id(), lease.clone())),
+        }
+    }
+
+    pub(in crate::engine) fn remove(&mut self, lease: &Lease) {
+        self.first.take_if(|first| first.id() == lease.id());
+        self.others.remove(&lease.id());
+    }
+}
+
+impl Packed {
+    pub(super) fn lines(&self) -> &[Line] {
+        match self {
+            Self::Whole(state) => &state.lines,
+            Self::Empty | Self::Held(_) => &[],
+        }
+    }
+
+    pub(super) fn change<T>(&mut self, work: impl FnOnce(&mut KeyState) -> T) -> T {
+        let (mut boxed, mut unboxed) = (None, KeyState::default());
+        match std::mem::replace(self, Self::Empty) {
+            Self::Empty => {}
+            Self::Held(lease) => unboxed.holders.first = Some(lease),
+            Self::Whole(state) => boxed = Some(state),
+        }
+        let state = boxed.as_deref_mut().unwrap_or(&mut unboxed);
+        let outcome = work(state);
+        *self = match state.tidy() {
+            true => Self::Whole(boxed.unwrap_or_else(|| Box::new(unboxed))),
+            false => state.holders.first.take().map_or(Self::Empty, Self::Held),
+        };
+        outcome
     }
 }

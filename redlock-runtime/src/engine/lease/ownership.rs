@@ -197,9 +197,9 @@ impl Lease {
         releases
     }
 
-    fn leave(&self, name: &str) {
+    pub(in crate::engine) fn leave(&self, name: &str) {
         let engine = self.engine();
-        engine.holders.leave(self, name);
+        engine.keys.change(name, |key| key.holders.remove(self));
         engine.keys.wake(name, TURN, |line| line.one(None));
     }
 

@@ -23,7 +23,7 @@ impl Waiter<'_> {
         if self.call.options.leads || self.sent + NUDGE_AHEAD < self.next_warning {
             return;
         }
-        let holders = self.engine.holders.of(key);
+        let holders = self.engine.keys.holders(key);
         holders.iter().for_each(Lease::nudge);
         if self.sent < self.next_warning {
             return;
