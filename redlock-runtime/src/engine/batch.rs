@@ -3,14 +3,12 @@
 //! Such calls stand in a line of their own. The first asks Redis as any call does, and opens a
 //! batch when it has the key. Until that ends, each release hands its claim to the next in line.
 
-use std::collections::BTreeMap;
 use std::future::poll_fn;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::keys::{Awaiting, Place};
 use super::{Call, Denial, Engine, Lease, Owner};
-use crate::base::lock;
 use crate::host::Moment;
 use crate::protocol::HEARTBEAT;
 
@@ -20,14 +18,9 @@ const MOST_MISSES: u8 = 2;
 
 const LINE: Awaiting = Awaiting("Batch");
 
+/// One key's batch, while it has participants.
 #[derive(Default)]
-pub(super) struct Batches {
-    /// By name, while it has participants.
-    keys: Mutex<BTreeMap<String, Batch>>,
-}
-
-#[derive(Default)]
-struct Batch {
+pub(super) struct Batch {
     /// How many participants it has in each role.
     participants: [usize; 3],
     /// When the key was got; `None` once it will no longer be passed on.
@@ -55,7 +48,7 @@ enum Role {
 /// One call's part in its key's batches, until it is dropped.
 pub(super) struct Participant {
     engine: Arc<Engine>,
-    key: String,
+    key: Arc<str>,
     role: Role,
     waits: bool,
     /// The batch in which it holds the key.
@@ -70,7 +63,7 @@ impl Engine {
     ) -> Result<Owner, Denial> {
         let (name, began) = (&call.keys[0], self.now());
         let interruptions = self.interruptions(&call.options, &call.keys);
-        let mut participant = Participant::join(self, name.clone(), !call.wait.is_zero());
+        let mut participant = Participant::join(self, name.as_str().into(), !call.wait.is_zero());
         let place = Place::join(self, name, (LINE, 1), (self.serial(), began));
         loop {
             let is_first = place.attend().is_at_front;
@@ -128,9 +121,10 @@ impl Engine {
 }
 
 impl Participant {
-    fn join(engine: &Arc<Engine>, key: String, waits: bool) -> Self {
-        let mut keys = lock(&engine.batches.keys);
-        keys.entry(key.clone()).or_default().participants[Role::Waiting as usize] += 1;
+    fn join(engine: &Arc<Engine>, key: Arc<str>, waits: bool) -> Self {
+        engine.keys.change(&key, |state| {
+            state.batch.get_or_insert_default().participants[Role::Waiting as usize] += 1
+        });
         Self {
             engine: engine.clone(),
             key,
@@ -217,12 +211,13 @@ impl Participant {
     }
 
     fn change<T>(&mut self, change: impl FnOnce(&mut Self, &mut Batch) -> T) -> T {
-        let engine = self.engine.clone();
-        let mut keys = lock(&engine.batches.keys);
-        let batch = keys
-            .get_mut(&self.key)
-            .expect("a participant's batch stays");
-        change(self, batch)
+        let (engine, name) = (self.engine.clone(), self.key.clone());
+        engine.keys.change(&name, |key| {
+            change(
+                self,
+                key.batch.as_mut().expect("a participant's batch stays"),
+            )
+        })
     }
 }
 
@@ -235,25 +230,21 @@ impl Opened {
 
 impl Drop for Participant {
     fn drop(&mut self) {
-        let batches = &self.engine.batches;
-        let mut keys = lock(&batches.keys);
-        let Some(batch) = keys.get_mut(&self.key) else {
-            return;
-        };
-        batch.participants[self.role as usize] -= 1;
-        if matches!(self.role, Role::Asking) && self.waits {
-            batch.misses = batch.misses.saturating_add(1);
-        }
-        self.close(batch);
-        let is_awaited = batch.participants[Role::Waiting as usize] > 0;
-        let unwanted = batch.passed.take_if(|_| !is_awaited);
-        if unwanted.is_some() {
-            batch.opened = None;
-        }
-        if batch.participants == [0; 3] {
-            keys.remove(&self.key);
-        }
-        drop(keys);
+        let (is_awaited, unwanted) = self.engine.keys.change(&self.key, |key| {
+            let batch = key.batch.as_mut().expect("a participant's batch stays");
+            batch.participants[self.role as usize] -= 1;
+            if matches!(self.role, Role::Asking) && self.waits {
+                batch.misses = batch.misses.saturating_add(1);
+            }
+            self.close(batch);
+            let is_awaited = batch.participants[Role::Waiting as usize] > 0;
+            let unwanted = batch.passed.take_if(|_| !is_awaited);
+            if unwanted.is_some() {
+                batch.opened = None;
+            }
+            key.batch.take_if(|batch| batch.participants == [0; 3]);
+            (is_awaited, unwanted)
+        });
         drop(unwanted);
         if is_awaited && matches!(self.role, Role::Holding) {
             self.engine.keys.wake(&self.key, LINE, |line| line.front());

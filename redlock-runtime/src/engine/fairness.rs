@@ -3,61 +3,59 @@
 //! A client that hands a key from one of its own calls to the next leaves it free for only a round
 //! trip. A neighbour that polls would hardly ever find it so.
 
+use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::keys::hash;
+use super::keys::Keys;
 use crate::base::lock;
 use crate::host::Moment;
 
 const LONGEST_RUN: Duration = Duration::from_secs(1);
 /// A little over the 100 ms at which Spring and lock4j poll.
 const STEP_ASIDE: Duration = Duration::from_millis(120);
-/// A fixed table: keys that collide merely forget each other's runs.
-const RUNS: usize = 256;
+/// A run outlasts its calls, so only this many keys have one.
+const MOST_RUNS: usize = 256;
 
+/// Holds of one key that have followed each other closely.
 #[derive(Clone, Copy)]
-struct Run {
-    key: u64,
+pub(super) struct Run {
     /// The time held, less the gaps. A gap spans two round trips, so a short one ends no run.
     held: Duration,
     released: Moment,
 }
 
-pub(super) struct Fairness {
-    runs: Mutex<Vec<Option<Run>>>,
-}
-
-impl Fairness {
-    pub(super) fn new() -> Self {
-        Self {
-            runs: Mutex::new(vec![None; RUNS]),
+impl Run {
+    /// How long a call that can wait should leave the key alone.
+    pub(super) fn pause(self, now: Moment) -> Duration {
+        if self.held < LONGEST_RUN {
+            Duration::ZERO
+        } else {
+            self.released + STEP_ASIDE - now
         }
     }
+}
 
-    fn locate(key: &str) -> (u64, usize) {
-        let hash = hash(key);
-        (hash, hash as usize % RUNS)
-    }
+/// The names of the keys that have a run, oldest first.
+#[derive(Default)]
+pub(super) struct Fairness(Mutex<VecDeque<Box<str>>>);
 
-    pub(super) fn record(&self, key: &str, began: Moment, released: Moment) {
-        let (key, index) = Self::locate(key);
-        let slot = &mut lock(&self.runs)[index];
-        let continued = slot.filter(|run| run.key == key && began - run.released < STEP_ASIDE);
-        let before = continued.map_or(Duration::ZERO, |run| {
-            run.held.saturating_sub(began - run.released)
+impl Fairness {
+    pub(super) fn record(&self, keys: &Keys, name: &str, began: Moment, released: Moment) {
+        let is_new = keys.change(name, |key| {
+            let continued = key.run.filter(|run| began - run.released < STEP_ASIDE);
+            let before = continued.map(|run| run.held.saturating_sub(began - run.released));
+            let held = before.unwrap_or_default() + (released - began);
+            key.run.replace(Run { held, released }).is_none()
         });
-        *slot = Some(Run {
-            key,
-            held: before + (released - began),
-            released,
-        });
-    }
-
-    /// How long a call that can wait should leave `key` alone.
-    pub(super) fn pause(&self, key: &str, now: Moment) -> Duration {
-        let (key, index) = Self::locate(key);
-        let long = lock(&self.runs)[index].filter(|run| run.key == key && run.held >= LONGEST_RUN);
-        long.map_or(Duration::ZERO, |run| run.released + STEP_ASIDE - now)
+        if is_new {
+            let mut names = lock(&self.0);
+            names.push_back(name.into());
+            if names.len() > MOST_RUNS
+                && let Some(oldest) = names.pop_front()
+            {
+                keys.change(&oldest, |key| key.run = None);
+            }
+        }
     }
 }

@@ -27,13 +27,11 @@ mod waiter;
 mod window;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 
 pub(crate) use self::acquire::{Call, Identities};
-use self::background::Background;
-use self::batch::Batches;
 pub use self::denial::Denial;
 pub(crate) use self::denial::FoundMarker;
 use self::fairness::Fairness;
@@ -55,7 +53,7 @@ use crate::backend::on_demand::OnDemand;
 use crate::backend::open::Blueprint;
 use crate::base::Apart;
 use crate::base::fault::Fault;
-use crate::error::{ConfigKind, ErrorKind, LockError};
+use crate::error::{ConfigKind, LockError};
 use crate::host::{Host, Moment};
 use crate::protocol::Claim;
 use crate::protocol::token::Mint;
@@ -73,12 +71,12 @@ pub(crate) struct Engine {
     /// Numbers leases, and gives tickets for lines.
     serial: Apart<AtomicU64>,
     keys: Keys,
-    batches: Batches,
     /// It has had a call that would go on without Redis.
     has_failed_open: AtomicBool,
     keeper: Arc<Keeper>,
     renewals: Renewals,
-    background: Background,
+    /// How many keys have releases in the background.
+    background: AtomicUsize,
     /// For the releases that the keeper repeats.
     release_window: Window,
     activity: Activity,
@@ -91,8 +89,6 @@ pub(crate) struct Engine {
     recent_releases: Mutex<VecDeque<PendingRelease>>,
     /// Only where the keys are shared with programs that poll.
     fairness: Option<Fairness>,
-    /// The failure that each key's next call gets, in users' tests.
-    simulations: Mutex<BTreeMap<String, ErrorKind>>,
 }
 
 impl Engine {
@@ -119,19 +115,17 @@ impl Engine {
             mint: Apart(mint),
             serial: Apart::default(),
             keys: Keys::default(),
-            batches: Batches::default(),
             has_failed_open: AtomicBool::new(false),
             keeper: Keeper::new(host.clone(), !capabilities.renews_itself),
             renewals: Renewals::default(),
-            background: Background::default(),
+            background: AtomicUsize::new(0),
             release_window: Window::new(release::WINDOW),
             activity: Activity::default(),
             recent_options: Apart::default(),
             outages: Mutex::default(),
             failovers: AtomicU64::new(0),
             recent_releases: Mutex::default(),
-            fairness: capabilities.has_pollers.then(Fairness::new),
-            simulations: Mutex::default(),
+            fairness: capabilities.has_pollers.then(Fairness::default),
             capabilities,
             settings,
             host,

@@ -2,7 +2,6 @@
 
 use super::lease::End;
 use super::{Engine, Lease};
-use crate::base::lock;
 use crate::error::{ErrorKind, LockError};
 
 impl Engine {
@@ -10,7 +9,7 @@ impl Engine {
         let mut leases = self.leases_of(name);
         leases.retain(|_| kind == ErrorKind::Lost);
         if leases.is_empty() {
-            lock(&self.simulations).insert(name.to_owned(), kind);
+            self.keys.change(name, |key| key.simulated = Some(kind));
         }
         for lease in leases {
             lease.lose(name, End::Simulated);
@@ -40,9 +39,11 @@ impl Engine {
         names: &'a [String],
         wanted: fn(ErrorKind) -> bool,
     ) -> Option<(&'a str, ErrorKind)> {
-        let mut pending = (!self.capabilities.is_remote).then(|| lock(&self.simulations))?;
-        let is_wanted = |name: &&String| pending.get(*name).copied().is_some_and(wanted);
-        let name = names.iter().find(is_wanted)?;
-        Some((name, pending.remove(name)?))
+        let take = |name: &str| {
+            self.keys
+                .change(name, |key| key.simulated.take_if(|kind| wanted(*kind)))
+        };
+        let mut names = names.iter().filter(|_| !self.capabilities.is_remote);
+        names.find_map(|name| Some((name.as_str(), take(name)?)))
     }
 }

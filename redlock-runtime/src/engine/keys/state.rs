@@ -4,12 +4,23 @@ use std::collections::BTreeMap;
 
 use super::line::{Awaiting, Line};
 use crate::engine::Lease;
+use crate::engine::batch::Batch;
+use crate::engine::fairness::Run;
+use crate::error::ErrorKind;
+use crate::host::Moment;
 
 #[derive(Default)]
 pub(in crate::engine) struct KeyState {
     /// The calls that wait for it.
     lines: Vec<Line>,
     pub(in crate::engine) holders: Holders,
+    /// When each release began whose caller has gone on without its answer, by its lease's number.
+    pub(in crate::engine) unanswered: BTreeMap<u64, Moment>,
+    /// For how long this client has lately kept it from programs that poll.
+    pub(in crate::engine) run: Option<Run>,
+    /// The failure that its next call gets, in users' tests.
+    pub(in crate::engine) simulated: Option<ErrorKind>,
+    pub(in crate::engine) batch: Option<Box<Batch>>,
 }
 
 /// The running bodies and guards on one key, by their leases' numbers. One takes no allocation.
@@ -44,8 +55,16 @@ impl KeyState {
     /// Forgets the lines that have ended, and says whether more than one holder is left to store.
     fn tidy(&mut self) -> bool {
         self.lines.retain(|line| !line.is_empty() || line.is_tended);
-        let Self { lines, holders } = self;
-        !lines.is_empty() || !holders.others.is_empty()
+        let Self {
+            lines,
+            holders,
+            unanswered,
+            run,
+            simulated,
+            batch,
+        } = self;
+        let has_nothing = lines.is_empty() && holders.others.is_empty() && unanswered.is_empty();
+        !has_nothing || run.is_some() || simulated.is_some() || batch.is_some()
     }
 }
 

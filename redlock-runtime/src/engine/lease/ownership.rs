@@ -190,7 +190,12 @@ impl Lease {
         let engine = self.engine();
         if let (Some(fairness), Some(began)) = (&engine.fairness, first_began) {
             for release in &releases {
-                fairness.record(&release.claim.key, began, release.decided);
+                fairness.record(
+                    &engine.keys,
+                    engine.name(&release.claim.key),
+                    began,
+                    release.decided,
+                );
             }
         }
         self.own_keys().for_each(|name| self.leave(name));

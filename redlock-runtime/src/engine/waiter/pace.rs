@@ -52,7 +52,12 @@ impl Waiter<'_> {
 
     /// A pause that lets other programs have the key, if one is due.
     pub(super) fn step_aside(&mut self) -> Option<Duration> {
-        let pause = (self.engine.fairness.as_ref()?).pause(&self.claim.key, self.engine.now());
+        self.engine.fairness.as_ref()?;
+        let pause = self
+            .engine
+            .keys
+            .change(self.name, |key| key.run)?
+            .pause(self.engine.now());
         let pause = pause.min(self.wait_left());
         (!pause.is_zero()).then(|| {
             self.join_line();
