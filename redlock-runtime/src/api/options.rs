@@ -131,7 +131,7 @@ impl Choices {
             once: self.once.map(|once| once.min(FOREVER)),
             function: self.function,
             runs_locally: self.on_unavailable == OnUnavailable::Run,
-            replays: self.replays(),
+            reads_stored: self.replays(),
             leads: self.style == Style::Leader,
             fences: self.fences,
             releases_in_background: self.once.is_none()
@@ -185,7 +185,7 @@ impl Choices {
     /// The macro has these rules too, and its `validate/parity.rs` holds the two to one verdict.
     #[rustfmt::skip]
     fn contradiction(&self, options: &Options, keys: usize) -> Option<&'static str> {
-        let Options { max_hold, min_hold, runs_locally, replays, leads, .. } = *options;
+        let Options { max_hold, min_hold, runs_locally, reads_stored: replays, leads, .. } = *options;
         let once = options.once.is_some();
         let has_fingerprint = self.request.as_ref().is_some_and(|it| it.fingerprint.is_some());
         [

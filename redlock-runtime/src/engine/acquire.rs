@@ -8,7 +8,7 @@ use futures_util::future::join_all;
 
 use super::keys::QUEUE;
 use super::shutdown::{Counted, Work};
-use super::waiter::{Step, Waiter};
+use super::wait::{Step, Waiter};
 use super::{Denial, Engine, Lease, Options, Owner};
 use crate::base::fault::Fault;
 use crate::error::{ErrorKind, LockError};
@@ -117,10 +117,9 @@ impl Engine {
         let name = &call.keys[0];
         let interruptions = self.interruptions(&call.options, &call.keys);
         let mut waiter = Waiter::new(self, call, name, deadline);
-        let first = waiter.first_step();
-        let until = (waiter.finish(first).await).map_err(|error| error.for_key(name))?;
+        let held = waiter.finish(Step::Ask).await?;
         let owner = Owner::new(Lease::new(self, call, interruptions));
-        waiter.pass_to(owner.lease(), until);
+        waiter.pass_to(owner.lease(), held);
         Ok(owner)
     }
 
@@ -144,27 +143,26 @@ impl Engine {
             let count = (rest.iter().take(width).take_while(|name| !is_awaited(name))).count();
             let tries = rest[..count.max(1)].iter().map(async |&name| {
                 let mut waiter = Waiter::new(self, call, name, deadline);
-                let first = waiter.first_step();
-                let step = waiter.advance(first).await;
+                let step = waiter.ask().await;
                 (waiter, step)
             });
             let mut tries = join_all(tries).await.into_iter();
             width = widest.min(width * 16);
             while let Some((mut waiter, step)) = tries.next() {
-                if !matches!(step, Step::Enter(_)) {
-                    let won = (tries.by_ref()).filter(|(_, step)| matches!(step, Step::Enter(_)));
-                    join_all(won.map(|(later, _)| later.give_back())).await;
+                if !matches!(step, Step::Held(_)) {
+                    let won = (tries.by_ref()).filter(|(_, step)| matches!(step, Step::Held(_)));
+                    join_all(won.map(async |(mut later, _)| later.give_back().await)).await;
                     width = 1;
                 }
                 match waiter.finish(step).await {
-                    Ok(until) => waiter.pass_to(owner.lease(), until),
+                    Ok(held) => waiter.pass_to(owner.lease(), held),
                     Err(error) => {
                         drop(waiter);
                         // The earlier keys are then free by the time that the caller hears.
                         if error.kind() != ErrorKind::Unavailable {
                             let _ = owner.release().await;
                         }
-                        return Err(error.for_key(rest[0]));
+                        return Err(error);
                     }
                 }
                 rest = &rest[1..];

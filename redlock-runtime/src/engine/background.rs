@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Engine, Lease};
-use crate::host::Moment;
 
 /// With this many unanswered, a call waits for its release after all.
 const MOST_UNANSWERED: usize = 4096;
@@ -24,15 +23,6 @@ impl Engine {
                 .change(name, |key| key.unanswered.insert(lease.id(), self.now()));
         }
         Some(Arc::new(Unanswered(lease.clone())))
-    }
-
-    /// Whether a call that `began` then may find `name` held by one that had returned.
-    pub(super) fn may_overtake_release(self: &Arc<Self>, name: &str, began: Moment) -> bool {
-        // An outage may have taken one `timeout`, and the release then needs time of its own.
-        self.now() - began < self.settings.timeout * 2
-            && self.keys.change(name, |key| {
-                key.unanswered.values().any(|sent| *sent <= began)
-            })
     }
 }
 

@@ -43,7 +43,7 @@ impl Engine {
         let mut place: Option<Place<'_>> = ahead.map(|key| self.join_local_line(key));
         loop {
             self.check_open(call)?;
-            let shares = call.options.runs_locally && call.options.replays;
+            let shares = call.options.runs_locally && call.options.reads_stored;
             if let Some(done) = place.as_ref().and_then(Place::take_done).filter(|_| shares) {
                 return Err(Denial::done(&done.marker));
             }

@@ -1,6 +1,6 @@
 //! Acquiring, waiting, renewal and release. It knows no key layout and no socket.
 //!
-//! Start at [`Engine::acquire`]. It has a [`waiter`] get each key, adds them to a [`Lease`], and
+//! Start at [`Engine::acquire`]. It has a [`wait`] get each key, adds them to a [`Lease`], and
 //! gives that to an [`Owner`]. The [`keeper`] renews it until the owner releases it.
 
 mod acquire;
@@ -23,7 +23,7 @@ mod renewals;
 mod retry;
 mod shutdown;
 mod simulate;
-mod waiter;
+mod wait;
 mod window;
 
 use std::collections::{BTreeMap, VecDeque};

@@ -29,7 +29,7 @@ pub(crate) struct Options {
     /// Without Redis, it takes turns within its own client.
     pub(crate) runs_locally: bool,
     /// It wants what is stored beside a `once` marker.
-    pub(crate) replays: bool,
+    pub(crate) reads_stored: bool,
     /// It waits quietly, and through any outage.
     pub(crate) leads: bool,
     /// It wants its fence with the key.

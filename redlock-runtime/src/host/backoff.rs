@@ -4,6 +4,9 @@ use std::time::Duration;
 
 use super::Host;
 
+/// Gives a number below the one that it is given.
+pub(crate) type Dice<'a> = &'a dyn Fn(u64) -> u64;
+
 /// Pauses that double up to a limit, each shortened at random so that rivals drift apart.
 pub(crate) struct Backoff {
     next_micros: u32,
@@ -28,8 +31,12 @@ impl Backoff {
     }
 
     pub(crate) fn pause(&mut self, host: &dyn Host) -> Duration {
+        self.pause_by(&|limit| host.pick(limit))
+    }
+
+    pub(crate) fn pause_by(&mut self, dice: Dice<'_>) -> Duration {
         let longest = u64::from(self.next_micros);
         self.next_micros = (self.next_micros * 2).min(self.limit_micros);
-        Duration::from_micros(longest - host.pick(longest * 3 / 4))
+        Duration::from_micros(longest - dice(longest * 3 / 4))
     }
 }

@@ -58,7 +58,7 @@ pub(crate) struct Claim {
 }
 
 /// One request to acquire a key.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Attempt {
     /// The expiry to set if the key is acquired.
     pub(crate) term: Duration,
@@ -73,7 +73,7 @@ pub(crate) struct Attempt {
 }
 
 /// Names a waiter and one of its requests. A grant repeats it, so a stale grant can be told.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Echo {
     pub(crate) waiter: u64,
     pub(crate) request: u64,
@@ -90,6 +90,15 @@ pub(crate) enum Answer {
     Unsure,
     /// The `once` marker of this token is on the key.
     Done(String),
+}
+
+impl Answer {
+    pub(crate) fn fence(&self) -> Option<u64> {
+        match self {
+            Self::Fenced(fence) => Some(*fence),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone)]

@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Mutex;
 
-pub(super) use self::line::{Awaiting, Done};
+pub(super) use self::line::{Awaiting, Done, Spot};
 use self::line::{Bells, Line};
 pub(super) use self::place::Place;
 pub(super) use self::state::KeyState;
@@ -59,7 +59,7 @@ impl Keys {
     }
 
     pub(super) fn has_line(&self, name: &str, awaiting: Awaiting) -> bool {
-        self.in_line(name, awaiting, |line| !line.is_empty())
+        self.change(name, |key| key.has_line(awaiting))
     }
 
     /// Wakes those whom `choose` picks from a line, if there is such a line.

@@ -38,6 +38,10 @@ pub(super) enum Packed {
 }
 
 impl KeyState {
+    pub(in crate::engine) fn has_line(&self, awaiting: Awaiting) -> bool {
+        (self.lines.iter()).any(|line| line.awaiting == awaiting && !line.is_empty())
+    }
+
     pub(super) fn line(&mut self, awaiting: Awaiting) -> Option<&mut Line> {
         self.lines.iter_mut().find(|line| line.awaiting == awaiting)
     }

@@ -68,11 +68,6 @@ impl Lease {
         }
     }
 
-    /// Records the fence that came with its one key.
-    pub(in crate::engine) fn set_fence(&self, fence: u64) {
-        lock(&self.0.state).held[0].fence = Some(fence);
-    }
-
     pub(in crate::engine) fn has_own_fence(&self) -> bool {
         (lock(&self.0.state).held.first()).is_some_and(|held| held.fence.is_some())
     }

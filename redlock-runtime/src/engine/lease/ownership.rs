@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use super::state::State;
+use super::state::{HeldKey, State};
 use super::{End, Lease, log_loss};
 use crate::backend::Backend;
 use crate::base::lock;
@@ -20,8 +20,17 @@ use crate::protocol::{Claim, Stored};
 const PARKED: Duration = Duration::from_millis(500);
 
 impl Lease {
-    pub(in crate::engine) fn add(&self, claim: Arc<Claim>, until: Moment) {
-        self.update(|state, now| state.add(claim, until, now));
+    pub(in crate::engine) fn add(&self, claim: Arc<Claim>, until: Moment, fence: Option<u64>) {
+        self.update(|state, now| {
+            state.add(
+                HeldKey {
+                    claim,
+                    until,
+                    fence,
+                },
+                now,
+            )
+        });
     }
 
     /// Takes the key of a `former` lease that has closed, unless that is being released, is nearly
@@ -32,7 +41,7 @@ impl Lease {
         let Some((claim, until)) = passed.flatten() else {
             return false;
         };
-        self.add(claim, until);
+        self.add(claim, until, None);
         true
     }
 

@@ -51,7 +51,7 @@ pub(super) struct State {
 
 pub(super) struct HeldKey {
     pub(super) claim: Arc<Claim>,
-    until: Moment,
+    pub(super) until: Moment,
     pub(super) fence: Option<u64>,
 }
 
@@ -96,13 +96,10 @@ impl State {
         }
     }
 
-    pub(super) fn add(&mut self, claim: Arc<Claim>, until: Moment, now: Moment) {
+    pub(super) fn add(&mut self, key: HeldKey, now: Moment) {
+        let until = key.until;
         self.held.reserve_exact(usize::from(self.held.is_empty()));
-        self.held.push(HeldKey {
-            claim,
-            until,
-            fence: None,
-        });
+        self.held.push(key);
         if self.end.is_none() && (until < self.certain || self.due.is_none()) {
             self.certain = until;
             self.schedule(now);

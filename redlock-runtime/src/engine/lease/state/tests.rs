@@ -9,7 +9,7 @@ const PLAIN: Options = Options {
     once: None,
     function: "",
     runs_locally: false,
-    replays: false,
+    reads_stored: false,
     leads: false,
     fences: false,
     releases_in_background: false,
@@ -37,7 +37,15 @@ fn begun(options: Options, ends: &[u64]) -> State {
             token: String::new(),
             mode: options.mode,
         };
-        state.add(Arc::new(claim), at(*end), at(0));
+        let (claim, until) = (Arc::new(claim), at(*end));
+        state.add(
+            HeldKey {
+                claim,
+                until,
+                fence: None,
+            },
+            at(0),
+        );
     }
     assert!(state.begin(at(0)));
     state

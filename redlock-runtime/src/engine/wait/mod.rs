@@ -1,0 +1,348 @@
+//! Acquiring one key.
+//!
+//! A call first asks for its key with one bare request, since most keys are free. If it is refused,
+//! or others of its client wait already, it joins its client's *line* for that key. What happens
+//! then depends on whether the back end keeps a queue.
+//!
+//! **In a queue,** the waiter asks again with a request that also gives it an *entry* in Redis. It
+//! repeats that each second, as a heartbeat, and an entry that misses three expires. A release hands
+//! the key to the first entry and announces this *grant*, so a hand-over needs no further request.
+//! Each request has a number, which the grant echoes. The waiter believes only a grant that echoes
+//! its latest request, and times its lease from when it sent that, which is certainly before Redis
+//! began to count. A grant that goes missing costs only time, since the next heartbeat finds the key
+//! under the waiter's own token.
+//!
+//! **In a race,** there are no entries. The first in the line polls, with pauses that grow, and the
+//! others take over when it leaves. On a quorum, rivals may each win some servers. They all undo
+//! their tries and take new tokens, and none gives up until it is clear that someone holds the key.
+//!
+//! Those decisions are in [`machine`], which has no clock, socket or mutex. The [`Waiter`] carries
+//! out its actions and bears outages. Whatever Redis may have under the token, the waiter owns until
+//! it passes the key to a lease, so dropping it at any await withdraws that.
+
+mod machine;
+mod marker;
+mod report;
+
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use self::machine::{Action, Event, Scene, Wait};
+use self::report::Warnings;
+use super::keys::{Place, QUEUE};
+use super::margin::trusted;
+use super::release::PendingRelease;
+use super::{Call, Denial, Engine, Lease, Retry};
+use crate::backend::{Backend, Listener};
+use crate::base::fault::{Fault, FaultKind};
+use crate::error::LockError;
+use crate::host::Moment;
+use crate::protocol::{Answer, Attempt, Claim, ENTRY_LIFE};
+
+pub(super) struct Waiter<'a> {
+    engine: &'a Arc<Engine>,
+    call: &'a Call,
+    name: &'a str,
+    /// Operators see this in each of its tokens.
+    since: SystemTime,
+    claim: Arc<Claim>,
+    wait: Wait<'a>,
+    place: Option<Place<'a>>,
+    /// `None` until it is at the front of its line.
+    listeners: Option<Box<[Listener]>>,
+    retry: Retry<'a>,
+    /// The hash of a `once` marker that seemed to have nothing stored beside it.
+    bare_marker: Option<u64>,
+    warnings: Warnings,
+}
+
+/// Where one round of asking has left a waiter.
+pub(super) enum Step {
+    Held(Held),
+    Ask,
+    /// Ask again after this long, or when there is news.
+    Rest(Duration),
+    Denied(Denial),
+}
+
+/// A key that is certainly held `until` then.
+pub(super) struct Held {
+    until: Moment,
+    fence: Option<u64>,
+}
+
+impl<'a> Waiter<'a> {
+    pub(super) fn new(
+        engine: &'a Arc<Engine>,
+        call: &'a Call,
+        name: &'a str,
+        deadline: Moment,
+    ) -> Self {
+        let (since, now) = (engine.host.wall_time(), engine.now());
+        let times = [now, deadline, deadline + engine.settings.timeout];
+        Self {
+            engine,
+            call,
+            name,
+            since,
+            wait: Wait::new(
+                (&call.options, &engine.capabilities),
+                engine.serial(),
+                times,
+            ),
+            claim: engine.claim(engine.full_key(name), call, since),
+            place: None,
+            listeners: None,
+            retry: Retry::for_call(engine, call, deadline - now),
+            bare_marker: None,
+            warnings: Warnings::new(now),
+        }
+    }
+
+    /// Goes on from `step` until the key is held or denied.
+    pub(super) async fn finish(&mut self, mut step: Step) -> Result<Held, Denial> {
+        loop {
+            match (step, &self.place) {
+                (Step::Held(held), _) => return Ok(held),
+                (Step::Denied(denial), _) => return Err(denial.for_key(self.name)),
+                (Step::Rest(time), Some(place)) => place.rest(time).await,
+                (Step::Rest(time), None) => self.engine.host.sleep(time).await,
+                (Step::Ask, _) => {}
+            }
+            // Boxed, so that a waiter at rest is small.
+            step = Box::pin(self.ask()).await;
+        }
+    }
+
+    /// One round, which sends at most one try.
+    pub(super) async fn ask(&mut self) -> Step {
+        if let Err(denial) = self.check() {
+            return Step::Denied(denial);
+        }
+        let fault = match self.act().await {
+            Ok(step) => return step,
+            Err(fault) => fault,
+        };
+        tracing::debug!(key = self.name, %fault, "asking Redis again");
+        match Box::pin(self.retry.pause(&self.claim.key, fault)).await {
+            Ok(()) => Step::Ask,
+            Err(fault) => Step::Denied(LockError::from_fault(fault).into()),
+        }
+    }
+
+    /// Passes the acquired key on, and with it the duty to release it.
+    pub(super) fn pass_to(mut self, lease: &Lease, held: Held) {
+        self.wait.abandon_token();
+        lease.add(self.claim.clone(), held.until, held.fence);
+        // The keeper may have been told of a failover before it knew of this key.
+        if self.wait.is_outdated(self.engine.failovers()) {
+            lease.renew_now();
+        }
+    }
+
+    /// Releases the key that it has acquired, and waits for Redis to have done so.
+    pub(super) async fn give_back(&mut self) {
+        let (engine, release) = (self.engine, self.withdrawal());
+        let (failovers, request) = (
+            engine.failovers(),
+            engine.backend.release(&self.claim, None),
+        );
+        let mut retry = Retry::new(engine, engine.fails_fast(&self.call.options));
+        if retry.await_reply(&self.claim.key, request).await.is_ok() {
+            self.wait.abandon_token();
+            engine.confirmed(release, failovers);
+        }
+    }
+
+    /// Fails if the wait is over without another request.
+    fn check(&mut self) -> Result<(), Denial> {
+        self.engine.check_open(self.call)?;
+        self.retry
+            .check(&self.claim.key)
+            .map_err(LockError::from_fault)?;
+        self.check_shared_marker()?;
+        match &self.place {
+            Some(place) if self.listeners.is_none() && !place.attend().is_at_front => {
+                Ok(place.check_outage(self.call, self.wait.began, self.wait.deadline)?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn act(&mut self) -> Result<Step, Fault> {
+        let (is_new, mut answer) = (!self.wait.has_traces(), None);
+        let mut action = self.decide(None);
+        loop {
+            action = match (action, &answer) {
+                (Action::Send(attempt), _) => match self.send(attempt, is_new).await? {
+                    Answer::Done(token) => return Box::pin(self.read_marker(token)).await,
+                    other => self.take(answer.insert(other)),
+                },
+                (Action::Confirm(until), _) => {
+                    let until = self.confirm(until).await?;
+                    let failovers = self.engine.failovers();
+                    self.handle(Event::Confirmed { until, failovers })
+                }
+                (Action::Enter(until), answer) => {
+                    let fence = answer.as_ref().and_then(Answer::fence);
+                    return Ok(Step::Held(Held { until, fence }));
+                }
+                (Action::GiveUp, Some(Answer::Refused(refusal) | Answer::Split(refusal))) => {
+                    return Ok(Step::Denied(report::busy(self.call, refusal).into()));
+                }
+                (Action::TooLate, _) => {
+                    let cause = "its answers come too late for so short a `ttl` or `max_hold`";
+                    return Err(Fault::new(FaultKind::TooLate, cause));
+                }
+                (Action::Rest(time), _) => return Ok(Step::Rest(time)),
+                _ => return Ok(Step::Ask),
+            };
+        }
+    }
+
+    fn take(&mut self, answer: &Answer) -> Action {
+        // A marker that has gone can come back, with its value, from a quorum's slow server.
+        self.bare_marker = None;
+        if let Answer::Refused(refusal) | Answer::Split(refusal) = answer {
+            let trip = self.wait.last_trip();
+            self.restart_retry();
+            self.warnings
+                .give(self.engine, self.call, self.name, refusal, trip.0);
+            if let Some((place, micros)) = self.place.as_ref().zip(refusal.queued_at) {
+                place.note_queued(trip, micros);
+            }
+        }
+        match answer {
+            Answer::Acquired | Answer::Fenced(_) => self.handle(Event::Acquired),
+            refused => self.decide(Some(refused)),
+        }
+    }
+
+    /// Gives the machine the scene, and moves in or out of the line until it wants something else.
+    fn decide(&mut self, refused: Option<&Answer>) -> Action {
+        let (engine, mut has_just_joined) = (self.engine, false);
+        loop {
+            let scene = self.look(refused.is_some(), has_just_joined);
+            match self.handle(refused.map_or(Event::Awake(scene), |it| Event::Refused(it, scene))) {
+                Action::JoinLine => {
+                    let (line, arrival) = (
+                        (QUEUE, engine.capabilities.front),
+                        (self.wait.ticket, self.wait.began),
+                    );
+                    (self.place, has_just_joined) =
+                        (Some(Place::join(engine, self.name, line, arrival)), true);
+                }
+                Action::LeaveLine => {
+                    self.place = None;
+                    self.restart_retry();
+                }
+                action => return action,
+            }
+        }
+    }
+
+    fn handle(&mut self, event: Event<'_>) -> Action {
+        let host = &*self.engine.host;
+        self.wait
+            .handle(event, host.now(), &|limit| host.pick(limit))
+    }
+
+    /// Gathers the scene, and starts to listen for news once the call is at the front.
+    fn look(&mut self, is_refused: bool, has_just_joined: bool) -> Scene {
+        let (engine, began, now) = (self.engine, self.wait.began, self.engine.now());
+        let mut scene = engine.keys.change(self.name, |key| Scene {
+            has_line: key.has_line(QUEUE),
+            courtesy: key.run.map(|run| run.pause(now)).unwrap_or_default(),
+            // An outage may have taken one `timeout`, and the release then needs time of its own.
+            awaits_release: key.unanswered.values().any(|sent| *sent <= began)
+                && now - began < engine.settings.timeout * 2,
+            failovers: engine.failovers(),
+            has_just_joined,
+            ..Scene::default()
+        });
+        // The answer takes a mutex, and a call on a free key has no use for it.
+        scene.queues = (is_refused || scene.has_line) && engine.backend.queues(&self.claim.key);
+        let Some(place) = &mut self.place else {
+            return scene;
+        };
+        place.wakes_next = !scene.queues;
+        if scene.spot.insert(place.attend()).is_at_front && self.listeners.is_none() {
+            self.listeners = Some(
+                engine
+                    .backend
+                    .listen(&self.claim.key, &place.waker())
+                    .into(),
+            );
+            if !has_just_joined {
+                self.restart_retry();
+            }
+        }
+        scene
+    }
+
+    async fn send(&mut self, attempt: Attempt, is_new: bool) -> Result<Answer, Fault> {
+        let engine = self.engine;
+        let reply = match engine.renewals.check_capacity() {
+            Err(fault) if is_new => Err(fault),
+            _ => {
+                let request = engine.backend.acquire(&self.claim, attempt);
+                self.retry.await_reply(&self.claim.key, request).await
+            }
+        };
+        if self.wait.note_reply(&reply, engine.now()) {
+            self.replace_token();
+        }
+        reply
+    }
+
+    /// Has replicas confirm the key, if they must, and says until when it is then held.
+    async fn confirm(&mut self, until: Moment) -> Result<Moment, Fault> {
+        let (engine, options, claim) = (self.engine, &self.call.options, self.claim.clone());
+        let Some(confirmation) = engine.backend.confirm(&claim, options.stored_term()) else {
+            return Ok(until);
+        };
+        let until = engine.now() + trusted(options.first_term());
+        if let Err(fault) = Box::pin(self.retry.await_reply(&claim.key, confirmation)).await {
+            Box::pin(self.give_back()).await;
+            self.replace_token();
+            return Err(fault);
+        }
+        Ok(until)
+    }
+
+    /// Redis has just answered, so any outage from now on is a new one.
+    fn restart_retry(&mut self) {
+        self.retry = Retry::for_call(
+            self.engine,
+            self.call,
+            self.wait.deadline - self.engine.now(),
+        );
+    }
+
+    fn replace_token(&mut self) {
+        self.withdraw();
+        self.claim = (self.engine).claim(self.claim.key.clone(), self.call, self.since);
+    }
+
+    fn withdraw(&mut self) {
+        if self.wait.abandon_token() {
+            self.engine.release_via_keeper(self.withdrawal(), true);
+        }
+    }
+
+    fn withdrawal(&self) -> PendingRelease {
+        PendingRelease {
+            claim: self.claim.clone(),
+            marker: None,
+            decided: self.engine.now(),
+            matters_for: self.call.options.stored_term().max(ENTRY_LIFE),
+            unanswered: None,
+        }
+    }
+}
+
+impl Drop for Waiter<'_> {
+    fn drop(&mut self) {
+        self.withdraw();
+    }
+}
