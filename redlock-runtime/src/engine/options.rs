@@ -40,6 +40,23 @@ pub(crate) struct Options {
     pub(crate) batch: Duration,
 }
 
+/// The defaults, for unit tests to vary.
+#[cfg(test)]
+pub(super) const PLAIN: Options = Options {
+    mode: Mode::Exclusive,
+    ttl: Duration::from_secs(30),
+    max_hold: FOREVER,
+    min_hold: Duration::ZERO,
+    once: None,
+    function: "",
+    runs_locally: false,
+    reads_stored: false,
+    leads: false,
+    fences: false,
+    releases_in_background: false,
+    batch: Duration::ZERO,
+};
+
 impl Options {
     /// The expiry that the holder counts on at first.
     pub(super) fn first_term(&self) -> Duration {

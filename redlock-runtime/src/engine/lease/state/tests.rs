@@ -1,20 +1,6 @@
 use super::*;
-use crate::protocol::{FOREVER, Mode};
+use crate::engine::options::PLAIN;
 
-const PLAIN: Options = Options {
-    mode: Mode::Exclusive,
-    ttl: seconds(30),
-    max_hold: FOREVER,
-    min_hold: Duration::ZERO,
-    once: None,
-    function: "",
-    runs_locally: false,
-    reads_stored: false,
-    leads: false,
-    fences: false,
-    releases_in_background: false,
-    batch: Duration::ZERO,
-};
 const ONCE: Options = Options {
     once: Some(seconds(3600)),
     ..PLAIN

@@ -249,3 +249,6 @@ impl<'a> Wait<'a> {
         Action::Rest(self.race.pause(dice))
     }
 }
+
+#[cfg(test)]
+mod tests;
