@@ -2,9 +2,10 @@
 
 use super::entered::Entered;
 use super::guard::Guard;
+use super::lease::Lease;
 use super::lock::Lock;
 use super::options::Style;
-use crate::engine::{Denial, Lease};
+use crate::engine::Denial;
 use crate::error::LockError;
 use crate::host::blocking::{block_on, is_in_single_threaded_runtime};
 

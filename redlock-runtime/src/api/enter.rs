@@ -6,11 +6,11 @@ use tracing::Instrument;
 
 use super::entered::Entered;
 use super::lock::Lock;
-use super::nesting::{self, Frame, Turn};
+use super::nesting::{self, Acquired, Frame, Turn};
 use super::request::Request;
 use super::telemetry::Record;
 use super::{global, key, partly_done};
-use crate::engine::{Call, Denial, Engine, Owner};
+use crate::engine::{Call, Denial, Engine};
 use crate::error::{ConfigKind, ErrorKind, LockError};
 
 impl Lock {
@@ -44,12 +44,15 @@ impl Lock {
             Err(error) => (std::mem::take(&mut self.keys).into(), Err(error.into())),
         };
         match acquired {
-            Ok((owner, turns)) => {
-                let fence = (self.choices.fences).then(|| owner.lease().known_fence());
+            Ok(Acquired {
+                owner,
+                lease,
+                turns,
+            }) => {
+                let fence = (self.choices.fences).then(|| lease.known_fence());
                 record.entered(&keys[0], self.choices.style);
                 let turns: Option<Arc<[Turn]>> = (!turns.is_empty()).then(|| turns.into());
-                let frame =
-                    Frame::new(owner.lease().clone(), turns.as_ref(), &self.choices, around);
+                let frame = Frame::new(lease, turns.as_ref(), &self.choices, around);
                 Ok(Entered::new(
                     frame,
                     owner,
@@ -81,13 +84,13 @@ impl Lock {
         engine: Arc<Engine>,
         keys: Arc<[String]>,
         around: Option<&Frame>,
-    ) -> Result<(Owner, Vec<Turn>), Denial> {
+    ) -> Result<Acquired, Denial> {
         let acquired = self.acquire_on(&engine, keys.clone(), around).await;
         let Some(successor) = self.engine().ok().filter(|now| !Arc::ptr_eq(now, &engine)) else {
             return acquired;
         };
-        if let Ok((owner, _)) = acquired {
-            nesting::give_back(owner).await;
+        if let Ok(acquired) = acquired {
+            acquired.give_back().await;
         }
         self.acquire_on(&successor, keys, around).await
     }
@@ -97,14 +100,13 @@ impl Lock {
         engine: &Arc<Engine>,
         keys: Arc<[String]>,
         around: Option<&Frame>,
-    ) -> Result<(Owner, Vec<Turn>), Denial> {
+    ) -> Result<Acquired, Denial> {
         let choices = &self.choices;
         let share = |options| engine.share(options);
         let call = Call {
             options: (choices.check(engine, keys.len()).map(share)).map_err(LockError::config)?,
             identities: (choices.request.as_ref()).map(|it| Arc::new(it.identities(&keys))),
             keys,
-            outer: Vec::new(),
             wait: choices.wait(engine),
             nested: false,
         };
@@ -123,10 +125,10 @@ impl Lock {
         engine: &Arc<Engine>,
         call: Call,
         around: Option<&Frame>,
-    ) -> Result<(Owner, Vec<Turn>), Denial> {
+    ) -> Result<Acquired, Denial> {
         let acquired = match around {
             Some(frame) => Box::pin(frame.acquire(engine, call, &self.choices)).await,
-            None => (engine.acquire(&call).await).map(|owner| (owner, Vec::new())),
+            None => Acquired::alone(engine, &call).await,
         };
         acquired.map_err(|denial| match (denial, &self.choices.request) {
             (Denial::Done(marker), Some(request)) => request.judge(marker),

@@ -11,12 +11,13 @@ use tracing::span;
 
 use super::detach::detach;
 use super::finishing::Shields;
+use super::lease::Lease;
 use super::nesting::{Frame, InFrame, Turn, lost_caller};
 use super::options::{Choices, OnShutdown, Style};
 use super::request::Request;
 use super::stored;
 use super::telemetry::Record;
-use crate::engine::{Lease, Owner, Phase};
+use crate::engine::{Owner, Phase};
 use crate::error::{ErrorKind, LockError};
 
 /// A held lock. Dropping it releases.
@@ -54,7 +55,7 @@ impl From<bool> for Completion {
 
 /// `Lost` says that the body ran, so a lease that ends before it starts gives another error.
 fn not_started(lease: &Lease, error: LockError) -> LockError {
-    lease.abandon();
+    lease.own.abandon();
     if error.kind() != ErrorKind::Lost {
         return error;
     }
@@ -105,7 +106,11 @@ impl Entered {
     /// Loses the lease now if a test has asked for that.
     pub(super) fn apply_simulated_loss(&self) {
         let lease = self.borrow_lease();
-        lease.engine().simulated_loss(lease);
+        if let Some(name) = lease.engine().simulated_loss(lease.keys())
+            && let Some(holder) = lease.holder_of(name)
+        {
+            holder.lose_by_simulation(name);
+        }
     }
 
     /// Polls `body` while the lease lasts. It is borrowed, since a future passed by value would
@@ -222,7 +227,7 @@ impl Entered {
         Box::pin(async move {
             let was_local = self.borrow_lease().is_local();
             let outcome = match self.0.owner.take() {
-                Some(owner) => owner.release().await,
+                Some(owner) => owner.release(self.borrow_lease().check().err()).await,
                 None => Ok(()),
             };
             let failure = stopped.or(outcome.as_ref().err().map(LockError::kind));
@@ -247,7 +252,9 @@ impl Entered {
             // A value for `replay` is stored all the same, since its caller is about to get it.
             (Completion::Done, _) if self.0.frame.lacks_work() => {}
             (Completion::Storing(encoded), Some(digest)) => {
-                lease.complete_storing(stored::seal(lease.key(), digest, encoded));
+                lease
+                    .own
+                    .complete_storing(stored::seal(lease.key(), digest, encoded));
             }
             (Completion::Done | Completion::Storing(_), _) => lease.complete(),
         }
@@ -262,7 +269,7 @@ impl Entered {
         poll: &mut dyn FnMut(&mut Context<'_>) -> bool,
     ) -> Result<(), LockError> {
         let has_started = interruption.is_some();
-        self.borrow_lease().polled();
+        self.borrow_lease().own.polled();
         self.check(has_started)?;
         if !has_started && !self.0.frame.cancels && lost_caller().is_some() {
             let lease = self.borrow_lease();
@@ -275,7 +282,7 @@ impl Entered {
         }
         if is_pending {
             self.0.frame.shields.wake_when_down(cx.waker());
-            if self.0.stops_at.is_none() && self.borrow_lease().wakes(cx.waker()) {
+            if self.0.stops_at.is_none() && self.borrow_lease().wake_at_end(cx.waker()) {
                 interruption.get_or_insert_with(|| Box::pin(pending()));
                 return self.check(true);
             }

@@ -10,7 +10,7 @@ use std::task::Waker;
 
 use futures_util::task::AtomicWaker;
 
-use crate::engine::Lease;
+use super::lease::Lease;
 use crate::host::yield_now;
 
 /// The shields over one body.
@@ -42,7 +42,7 @@ impl Shields {
     /// finishing. But that call may be waiting for this one, so the wait lasts for one `ttl` at most.
     pub(super) async fn await_drop(&self, lease: &Lease) {
         if self.are_up() {
-            lease.engine().host.sleep(lease.options().ttl).await;
+            lease.engine().host.sleep(lease.own.options().ttl).await;
         }
         // `FuturesUnordered` polls again at once after a single yield.
         yield_now().await;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Deref;
 
 use super::entered::Entered;
-use crate::engine::Lease;
+use super::lease::Lease;
 use crate::error::LockError;
 
 /// Holds a lock, and has it renewed, until it is released or dropped.

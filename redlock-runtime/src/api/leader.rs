@@ -4,9 +4,10 @@ use std::pin::pin;
 use std::time::Duration;
 
 use super::entered::Entered;
+use super::lease::Lease;
 use super::lock::Lock;
 use super::options::Style;
-use crate::engine::{Lease, Phase};
+use crate::engine::Phase;
 use crate::error::{ConfigKind, ErrorKind, LockError};
 use crate::host::Moment;
 use crate::host::backoff::Backoff;

@@ -36,5 +36,6 @@ pub(crate) mod request;
 // Leaves.
 mod finishing;
 mod key;
+pub(crate) mod lease;
 mod scope;
 pub(crate) mod stored;

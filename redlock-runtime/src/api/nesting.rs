@@ -15,9 +15,10 @@ use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 use tokio::task;
 
 use super::finishing::Shields;
+use super::lease::Lease;
 use super::options::{Choices, OnLost, Style};
 use crate::base::lock;
-use crate::engine::{Call, Denial, Engine, Lease, Options, Owner};
+use crate::engine::{Call, Denial, Engine, Options, OwnLease, Owner};
 use crate::error::{ConfigKind, ErrorKind, LockError};
 use crate::protocol::{FOREVER, Mode};
 
@@ -61,6 +62,68 @@ pub(super) struct Frame {
     turns: Mutex<BTreeMap<String, Arc<RwLock<()>>>>,
 }
 
+/// What a call has when its body may start.
+pub(super) struct Acquired {
+    pub(super) owner: Owner,
+    pub(super) lease: Lease,
+    pub(super) turns: Vec<Turn>,
+}
+
+impl Acquired {
+    pub(super) async fn alone(engine: &Arc<Engine>, call: &Call) -> Result<Self, Denial> {
+        let owner = engine.acquire(call).await?;
+        let (lease, turns) = (Lease::alone(owner.lease()), Vec::new());
+        Ok(Self {
+            owner,
+            lease,
+            turns,
+        })
+    }
+
+    /// Acquires those of the call's keys that the `lenders` lack.
+    async fn beside(
+        engine: &Arc<Engine>,
+        call: &Call,
+        lenders: &[OwnLease],
+    ) -> Result<Self, Denial> {
+        let lender_of = |key: &String| lenders.iter().find(|lender| lender.covers(key));
+        let (borrowed, own): (Vec<_>, Vec<_>) = call
+            .keys
+            .iter()
+            .cloned()
+            .partition(|key| lender_of(key).is_some());
+        match engine.simulated_refusal(&borrowed) {
+            Err(error) if error.kind() == ErrorKind::Unavailable && call.options.runs_locally => {}
+            outcome => outcome?,
+        }
+        let owner = engine
+            .acquire(&Call {
+                keys: own.into(),
+                ..call.clone()
+            })
+            .await?;
+        if call.options.fences
+            && let Some(lender) = lender_of(&call.keys[0])
+        {
+            lender
+                .draw_first_fence(&call.keys[0], &call.options)
+                .await?;
+        }
+        let lease = Lease::combined(owner.lease(), call.keys.clone(), lenders.to_vec());
+        Ok(Self {
+            owner,
+            lease,
+            turns: Vec::new(),
+        })
+    }
+
+    /// The body will not start after all.
+    pub(super) async fn give_back(self) {
+        self.owner.lease().abandon();
+        let _ = self.owner.release(self.lease.check().err()).await;
+    }
+}
+
 /// What a nested call keeps its siblings out with, until it is dropped.
 #[expect(dead_code, reason = "they are held for their destructors")]
 pub(super) enum Turn {
@@ -77,7 +140,7 @@ pub(super) struct Enclosed<'a> {
     frame: &'a Frame,
     inherited: Option<Arc<[Turn]>>,
     /// The lease that acquired it.
-    holder: &'a Lease,
+    holder: &'a OwnLease,
 }
 
 pub(super) fn current() -> Option<Arc<Frame>> {
@@ -217,7 +280,7 @@ impl Frame {
         engine: &Arc<Engine>,
         mut call: Call,
         choices: &Choices,
-    ) -> Result<(Owner, Vec<Turn>), Denial> {
+    ) -> Result<Acquired, Denial> {
         self.check_skip(choices)?;
         call.nested = self.of(engine).next().is_some() && !call.options.leads;
         let keys = call.keys.clone();
@@ -236,7 +299,7 @@ impl Frame {
             held.push(enclosed);
         }
         if held.is_empty() {
-            return Ok((engine.acquire(&call).await?, Vec::new()));
+            return Acquired::alone(engine, &call).await;
         }
 
         // A sibling may have a turn and want a key, or have a key and want a turn. So neither is
@@ -252,23 +315,26 @@ impl Frame {
         let mut patience = FIRST_PATIENCE;
         loop {
             let turns = take_turns(engine, &held, mode, left()).await?;
-            (call.outer, call.wait) = (live_leases(&held, &call.options)?, Duration::ZERO);
-            match engine.acquire(&call).await {
+            let lenders = live_leases(&held, &call.options)?;
+            call.wait = Duration::ZERO;
+            match Acquired::beside(engine, &call, &lenders).await {
                 Err(Denial::Failed(error)) if may_pass(&error) && !left().is_zero() => drop(turns),
                 // An enclosing lease has ended meanwhile, so its keys must be acquired too.
-                Ok(owner) if owner.lease().is_lost() => {
-                    give_back(owner).await;
+                Ok(acquired) if acquired.lease.is_lost() => {
+                    acquired.give_back().await;
                     continue;
                 }
-                outcome => return Ok((outcome?, turns)),
+                outcome => return Ok(Acquired { turns, ..outcome? }),
             }
             call.wait = left();
-            let owner = engine.acquire(&call).await?;
+            let acquired = Acquired::beside(engine, &call, &lenders).await?;
             match take_turns(engine, &held, mode, patience.min(left())).await {
-                Ok(turns) if !owner.lease().is_lost() => return Ok((owner, turns)),
+                Ok(turns) if !acquired.lease.is_lost() => {
+                    return Ok(Acquired { turns, ..acquired });
+                }
                 _ => {}
             }
-            give_back(owner).await;
+            acquired.give_back().await;
             patience = LONGEST_PATIENCE.min(patience * 2);
         }
     }
@@ -303,7 +369,7 @@ impl Frame {
     /// Fails if a call may not re-enter this frame.
     fn admit(&self, choices: &Choices, inner: &Options) -> Result<(), LockError> {
         use ConfigKind::{Deadlock, Options};
-        let mode = self.lease.options().mode;
+        let mode = self.lease.own.options().mode;
         let (kind, objection) = match choices.style {
             Style::Guard => (
                 Deadlock,
@@ -389,11 +455,6 @@ fn may_pass(error: &LockError) -> bool {
     is_outage || error.kind() == ErrorKind::Busy
 }
 
-pub(super) async fn give_back(owner: Owner) {
-    owner.lease().abandon();
-    let _ = owner.release().await;
-}
-
 async fn take_turns(
     engine: &Engine,
     held: &[Enclosed<'_>],
@@ -433,8 +494,8 @@ async fn take_turns(
 }
 
 /// The leases to re-enter. A key whose lease has ended is left for the call to acquire itself.
-fn live_leases(held: &[Enclosed<'_>], inner: &Options) -> Result<Vec<Lease>, LockError> {
-    let mut live: Vec<Lease> = Vec::new();
+fn live_leases(held: &[Enclosed<'_>], inner: &Options) -> Result<Vec<OwnLease>, LockError> {
+    let mut live: Vec<OwnLease> = Vec::new();
     for Enclosed { key, holder, .. } in held {
         let is_known = live.iter().any(|known| known.id() == holder.id());
         if !is_known && holder.has_ended() {

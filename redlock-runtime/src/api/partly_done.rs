@@ -2,22 +2,22 @@
 
 use futures_util::future::try_join_all;
 
-use super::nesting::{self, Turn};
-use crate::engine::{Call, Denial, Engine, Owner};
+use super::nesting::Acquired;
+use crate::engine::{Call, Denial, Engine};
 use crate::error::{ErrorKind, LockError};
 use crate::protocol::FOREVER;
 
-type Acquired = Result<(Owner, Vec<Turn>), Denial>;
+type Outcome = Result<Acquired, Denial>;
 
 /// Has `acquire` make the call, and lets its `AlreadyDone` stand only if that is true of all keys.
 ///
 /// Each other key is asked for as any caller would, and not merely looked at. A run writes its
 /// markers one by one, so a key that is still held may be done in a moment.
-pub(super) async fn acquire<F: Future<Output = Acquired>>(
+pub(super) async fn acquire<F: Future<Output = Outcome>>(
     engine: &Engine,
     call: Call,
     acquire: impl Fn(Call) -> F,
-) -> Acquired {
+) -> Outcome {
     let deadline = engine.host.now() + call.wait;
     let done = match acquire(call.clone()).await {
         Err(Denial::Done(marker)) => marker,
@@ -43,15 +43,15 @@ pub(super) async fn acquire<F: Future<Output = Acquired>>(
 }
 
 async fn expect_done(
-    acquiring: impl Future<Output = Acquired>,
+    acquiring: impl Future<Output = Outcome>,
     key: &str,
     done_key: &str,
 ) -> Result<(), LockError> {
     match acquiring.await {
         Err(error) if error.kind() == ErrorKind::AlreadyDone => Ok(()),
         Err(denial) => Err(denial.into_error()),
-        Ok((owner, _)) => {
-            nesting::give_back(owner).await;
+        Ok(acquired) => {
+            acquired.give_back().await;
             let cause = format!(
                 "a `once` run has succeeded for this key but not for {key:?}, so the call can \
                  neither run nor be skipped; call once for each key"

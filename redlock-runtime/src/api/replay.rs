@@ -4,11 +4,12 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::entered::Completion;
+use super::lease::Lease;
 use super::lock::Lock;
 use super::request::Fingerprint;
 use super::stored;
 use crate::encoding::{decode, digest, encode, exact_digest};
-use crate::engine::{Denial, Lease};
+use crate::engine::Denial;
 use crate::error::LockError;
 
 impl Lock {

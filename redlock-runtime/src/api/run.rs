@@ -4,9 +4,10 @@ use futures_util::TryFutureExt;
 
 use super::entered::Entered;
 use super::guard::Guard;
+use super::lease::Lease;
 use super::lock::Lock;
 use super::options::Style;
-use crate::engine::{Denial, Lease};
+use crate::engine::Denial;
 use crate::error::{ErrorKind, LockError};
 
 impl Lock {

@@ -7,9 +7,10 @@ use std::time::Duration;
 use tracing::{Span, span};
 
 use super::key;
+use super::lease::Lease;
 use super::options::Style;
 use crate::base::is_like;
-use crate::engine::{Engine, Lease};
+use crate::engine::Engine;
 use crate::error::{ErrorKind, LockError};
 use crate::host::{Host, Moment};
 

@@ -9,7 +9,7 @@ use futures_util::future::join_all;
 use super::keys::QUEUE;
 use super::shutdown::{Counted, Work};
 use super::wait::{Step, Waiter};
-use super::{Denial, Engine, Lease, Options, Owner};
+use super::{Denial, Engine, Options, OwnLease, Owner};
 use crate::base::fault::Fault;
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
@@ -25,8 +25,6 @@ pub(crate) type Identities = BTreeMap<String, String>;
 pub(crate) struct Call {
     /// Sorted. Every caller acquires keys in that order, so none can deadlock.
     pub(crate) keys: Arc<[String]>,
-    /// The leases of enclosing bodies, whose keys are re-entered and not acquired.
-    pub(crate) outer: Vec<Lease>,
     pub(crate) options: Arc<Options>,
     pub(crate) identities: Option<Arc<Identities>>,
     /// `FOREVER` if there is no limit.
@@ -39,11 +37,6 @@ impl Call {
     pub(super) fn identity(&self, name: &str) -> &str {
         let identity = self.identities.as_ref().and_then(|all| all.get(name));
         identity.map_or("", String::as_str)
-    }
-
-    /// The keys that no enclosing body holds.
-    pub(crate) fn own_keys(&self) -> impl Iterator<Item = &String> {
-        (self.keys.iter()).filter(|key| !self.outer.iter().any(|outer| outer.owns(key)))
     }
 }
 
@@ -70,7 +63,7 @@ impl Engine {
         let mut late_losses: u8 = 0;
         loop {
             let owner = if call.options.batch.is_zero()
-                || !call.outer.is_empty()
+                || call.keys.is_empty()
                 || !self.capabilities.is_remote
             {
                 self.acquire_keys(call, deadline).await?
@@ -78,8 +71,11 @@ impl Engine {
                 Box::pin(self.acquire_in_batch(call, deadline)).await?
             };
             // Before the clocks of `min_hold` and `max_hold` start, since it may take a while.
-            if call.options.fences && !owner.lease().has_own_fence() {
-                Box::pin(owner.lease().draw_first_fence()).await?;
+            if let [name] = &call.keys[..]
+                && call.options.fences
+                && !owner.lease().has_own_fence()
+            {
+                Box::pin(owner.lease().draw_first_fence(name, &call.options)).await?;
             }
             self.check_open(call)?;
             if let Err(index) = self.enter_holders(owner.lease()) {
@@ -87,7 +83,7 @@ impl Engine {
                 self.keys
                     .holders(&call.keys[index])
                     .iter()
-                    .for_each(Lease::renew_now);
+                    .for_each(OwnLease::renew_now);
                 // It may need the other keys, so they are not held while it is waited for.
                 let lease = owner.lease().clone();
                 drop(owner);
@@ -111,14 +107,14 @@ impl Engine {
         call: &Call,
         deadline: Moment,
     ) -> Result<Owner, Denial> {
-        if call.keys.len() > 1 || !call.outer.is_empty() {
+        if call.keys.len() != 1 {
             return Box::pin(self.acquire_several(call, deadline)).await;
         }
         let name = &call.keys[0];
         let interruptions = self.interruptions(&call.options, &call.keys);
         let mut waiter = Waiter::new(self, call, name, deadline);
         let held = waiter.finish(Step::Ask).await?;
-        let owner = Owner::new(Lease::new(self, call, interruptions));
+        let owner = Owner::new(OwnLease::new(self, call, interruptions));
         waiter.pass_to(owner.lease(), held);
         Ok(owner)
     }
@@ -131,8 +127,8 @@ impl Engine {
         deadline: Moment,
     ) -> Result<Owner, Denial> {
         let interruptions = self.interruptions(&call.options, &call.keys);
-        let owner = Owner::new(Lease::new(self, call, interruptions));
-        let names: Vec<&String> = call.own_keys().collect();
+        let owner = Owner::new(OwnLease::new(self, call, interruptions));
+        let names: Vec<&String> = call.keys.iter().collect();
         let (mut rest, is_awaited) = (&names[..], |name: &&&String| {
             self.keys.has_line(name, QUEUE)
         });
@@ -160,7 +156,7 @@ impl Engine {
                         drop(waiter);
                         // The earlier keys are then free by the time that the caller hears.
                         if error.kind() != ErrorKind::Unavailable {
-                            let _ = owner.release().await;
+                            let _ = owner.release(None).await;
                         }
                         return Err(error);
                     }

@@ -8,7 +8,7 @@ use futures_util::{FutureExt, TryFutureExt, TryStreamExt};
 
 use super::keys::QUEUE;
 use super::lease::End;
-use super::{Engine, Lease, Phase, Retry};
+use super::{Engine, OwnLease, Phase, Retry};
 use crate::backend::Backend;
 use crate::error::LockError;
 use crate::inspection::Inspection;
@@ -115,7 +115,7 @@ impl Engine {
     }
 
     /// This client's live leases on the key `name`, with those that still wait for later keys.
-    pub(super) fn leases_of(&self, name: &str) -> Vec<Lease> {
+    pub(super) fn leases_of(&self, name: &str) -> Vec<OwnLease> {
         let mut leases = self.keeper.leases();
         leases.retain(|lease| lease.holds(name));
         leases
@@ -124,7 +124,7 @@ impl Engine {
     /// Whether a call in `mode` would wait for a body that this thread polls.
     pub(crate) fn is_held_by_this_thread(&self, name: &str, mode: Mode) -> bool {
         let mut holders = self.keys.holders(name);
-        holders.retain(Lease::is_polled_by_this_thread);
+        holders.retain(OwnLease::is_polled_by_this_thread);
         !(holders.iter()).all(|holder| mode.joins(holder.options().mode, holders.len()))
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::keys::{Awaiting, Place};
-use super::{Call, Denial, Engine, Lease, Owner};
+use super::{Call, Denial, Engine, OwnLease, Owner};
 use crate::host::Moment;
 use crate::protocol::HEARTBEAT;
 
@@ -76,7 +76,7 @@ impl Engine {
             if is_first {
                 match participant.take_turn(call, deadline) {
                     Ok((former, opened)) => {
-                        let lease = Lease::new(self, call, interruptions);
+                        let lease = OwnLease::new(self, call, interruptions);
                         if let Some(owner) = self.inherit(former, lease, opened) {
                             return Ok(owner.in_batch(participant));
                         }
@@ -108,7 +108,7 @@ impl Engine {
     }
 
     /// Moves the key from the `former` lease to a new one, if it is fit for that.
-    fn inherit(&self, former: Owner, lease: Lease, opened: Opened) -> Option<Owner> {
+    fn inherit(&self, former: Owner, lease: OwnLease, opened: Opened) -> Option<Owner> {
         // After a failover, the new primary may not have it.
         if self.failovers() != opened.failovers || !lease.inherit(former.lease()) {
             return None;

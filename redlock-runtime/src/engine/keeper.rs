@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::Lease;
+use super::OwnLease;
 use super::renewals::GROUP;
 use crate::base::lock;
 use crate::host::{Host, Moment, yield_now};
@@ -27,7 +27,7 @@ pub(super) struct Keeper {
 
 struct Schedule {
     /// By time and number.
-    leases: BTreeMap<(Moment, u64), Lease>,
+    leases: BTreeMap<(Moment, u64), OwnLease>,
     /// When the task will look next; never, if there is no task. It stays set after the lease that
     /// set it has gone, so that a stream of short leases does not wake the task for each.
     alarm: Moment,
@@ -50,7 +50,7 @@ impl Keeper {
     /// Moves the lease's visit from `former` to `due`.
     pub(super) fn book(
         self: &Arc<Self>,
-        lease: &Lease,
+        lease: &OwnLease,
         former: Option<Moment>,
         due: Option<Moment>,
     ) {
@@ -73,7 +73,7 @@ impl Keeper {
     }
 
     /// Every lease that is live, or whose release is not yet confirmed.
-    pub(super) fn leases(&self) -> Vec<Lease> {
+    pub(super) fn leases(&self) -> Vec<OwnLease> {
         lock(&self.schedule).leases.values().cloned().collect()
     }
 
@@ -98,10 +98,10 @@ impl Keeper {
     }
 
     /// They stay booked until their visit books anew, so that [`leases`](Self::leases) finds them.
-    fn take_due(&self, now: Moment) -> (Vec<Lease>, Moment) {
+    fn take_due(&self, now: Moment) -> (Vec<OwnLease>, Moment) {
         let mut schedule = lock(&self.schedule);
         let due = schedule.leases.range(..=(now, u64::MAX)).take(GROUP);
-        let due: Vec<Lease> = due.map(|(_, lease)| lease.clone()).collect();
+        let due: Vec<OwnLease> = due.map(|(_, lease)| lease.clone()).collect();
         if schedule.alarm <= now || schedule.leases.is_empty() {
             let first = schedule.leases.keys().next();
             schedule.alarm = first.map_or(Moment::NEVER, |(due, _)| *due);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use super::keys::{Awaiting, KeyState, Place};
-use super::{Call, Denial, Engine, Lease, Owner};
+use super::{Call, Denial, Engine, OwnLease, Owner};
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
 
@@ -18,9 +18,12 @@ impl Engine {
         self: &Arc<Self>,
         call: &Call,
     ) -> Result<Option<Owner>, Denial> {
-        let is_down =
-            || (call.own_keys()).any(|name| self.known_outage(&self.full_key(name)).is_some());
-        let (lease, was_down) = (Lease::local(self, call), is_down());
+        let is_down = || {
+            call.keys
+                .iter()
+                .any(|name| self.known_outage(&self.full_key(name)).is_some())
+        };
+        let (lease, was_down) = (OwnLease::local(self, call), is_down());
         let enter = || self.enter_holders(&lease);
         self.wait_for_turn(call, self.now() + call.wait, enter)
             .await?;
@@ -39,7 +42,7 @@ impl Engine {
         deadline: Moment,
         enter: impl Fn() -> Result<(), usize>,
     ) -> Result<(), Denial> {
-        let ahead = call.own_keys().find(|key| self.keys.has_line(key, TURN));
+        let ahead = call.keys.iter().find(|key| self.keys.has_line(key, TURN));
         let mut place: Option<Place<'_>> = ahead.map(|key| self.join_local_line(key));
         loop {
             self.check_open(call)?;
@@ -72,27 +75,24 @@ impl Engine {
     }
 
     /// Fails with the index of a key at which `lease` must wait for its turn.
-    pub(super) fn check_holders(&self, lease: &Lease) -> Result<(), usize> {
-        let is_blocked = |name: &String| {
-            lease.owns(name) && self.keys.change(name, |key| self.is_blocked(key, lease))
-        };
+    pub(super) fn check_holders(&self, lease: &OwnLease) -> Result<(), usize> {
+        let is_blocked = |name: &String| self.keys.change(name, |key| self.is_blocked(key, lease));
         lease.keys().iter().position(is_blocked).map_or(Ok(()), Err)
     }
 
     /// Records `lease` as a holder of all its keys or, as `check_holders` says, of none.
-    pub(super) fn enter_holders(&self, lease: &Lease) -> Result<(), usize> {
+    pub(super) fn enter_holders(&self, lease: &OwnLease) -> Result<(), usize> {
         if lease.options().runs_locally {
             self.has_failed_open.store(true, SeqCst);
         }
         let is_blocked = |name: &String| {
-            lease.owns(name)
-                && self.keys.change(name, |key| {
-                    let is_blocked = self.is_blocked(key, lease);
-                    if !is_blocked {
-                        key.holders.add(lease);
-                    }
-                    is_blocked
-                })
+            self.keys.change(name, |key| {
+                let is_blocked = self.is_blocked(key, lease);
+                if !is_blocked {
+                    key.holders.add(lease);
+                }
+                is_blocked
+            })
         };
         let Some(index) = lease.keys().iter().position(is_blocked) else {
             return Ok(());
@@ -105,11 +105,11 @@ impl Engine {
 
     /// Between leases that end with their keys, Redis has decided. One that would go on without
     /// Redis may have lost its key in a restart, and not know that yet, so it takes turns here too.
-    fn is_blocked(&self, key: &KeyState, lease: &Lease) -> bool {
+    fn is_blocked(&self, key: &KeyState, lease: &OwnLease) -> bool {
         if !self.has_failed_open.load(SeqCst) {
             return false;
         }
-        let counts = |holder: &&Lease| lease.was_local() || holder.may_go_on();
+        let counts = |holder: &&OwnLease| lease.was_local() || holder.may_go_on();
         let mut holders = key.holders.iter().filter(counts);
         let (mode, count) = (lease.options().mode, holders.clone().count());
         (lease.options().runs_locally

@@ -1,6 +1,6 @@
 //! Acquiring, waiting, renewal and release. It knows no key layout and no socket.
 //!
-//! Start at [`Engine::acquire`]. It has a [`wait`] get each key, adds them to a [`Lease`], and
+//! Start at [`Engine::acquire`]. It has a [`wait`] get each key, adds them to a [`OwnLease`], and
 //! gives that to an [`Owner`]. The [`keeper`] renews it until the owner releases it.
 
 mod acquire;
@@ -37,8 +37,7 @@ pub(crate) use self::denial::FoundMarker;
 use self::fairness::Fairness;
 use self::keeper::Keeper;
 use self::keys::Keys;
-pub use self::lease::Lease;
-pub(crate) use self::lease::check_fences;
+pub(crate) use self::lease::{OwnLease, check_fences};
 pub(crate) use self::options::Options;
 use self::outages::Outage;
 pub(crate) use self::owner::Owner;

@@ -6,13 +6,13 @@ use futures_util::future::{join_all, poll_immediate};
 use super::batch::Participant;
 use super::release::PendingRelease;
 use super::shutdown::{Counted, Work};
-use super::{Lease, Retry};
+use super::{OwnLease, Retry};
 use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::error::LockError;
 
 pub(crate) struct Owner {
-    lease: Lease,
+    lease: OwnLease,
     /// Redis has answered every release, or the keeper has them.
     released: bool,
     participant: Option<Box<Participant>>,
@@ -20,7 +20,7 @@ pub(crate) struct Owner {
 }
 
 impl Owner {
-    pub(super) fn new(lease: Lease) -> Self {
+    pub(super) fn new(lease: OwnLease) -> Self {
         let (engine, leads) = (lease.engine(), lease.options().leads);
         Self {
             counted: [
@@ -38,14 +38,16 @@ impl Owner {
         self
     }
 
-    pub(crate) fn lease(&self) -> &Lease {
+    pub(crate) fn lease(&self) -> &OwnLease {
         &self.lease
     }
 
     /// Fails only if the lease had ended. A release that Redis does not answer is left to the
-    /// keeper, since the body ran inside its lease all the same.
-    pub(crate) async fn release(self) -> Result<(), LockError> {
-        let (releases, loss) = self.lease.close();
+    /// keeper, since the body ran inside its lease all the same. The caller may know of a `loss`
+    /// already, that of a lease which it re-entered.
+    pub(crate) async fn release(self, loss: Option<LockError>) -> Result<(), LockError> {
+        let (releases, own_loss) = self.lease.close();
+        let loss = own_loss.or(loss);
         // Redis may be out of reach, so the caller waits for it only if that may save its value.
         let stores = releases.iter().any(stores);
         if loss.is_some() && !stores || self.lease.was_local() {

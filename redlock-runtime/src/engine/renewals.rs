@@ -10,7 +10,7 @@ use futures_util::future::join_all;
 
 use super::lease::Renewal;
 use super::window::Window;
-use super::{Engine, Lease};
+use super::{Engine, OwnLease};
 use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::base::lock;
@@ -27,7 +27,7 @@ const MOST_BEHIND: usize = 64 * 1024;
 
 pub(super) struct Renewals {
     /// The leases by their end and number, while a task is sending them.
-    backlog: Mutex<Option<BTreeMap<(Moment, u64), Lease>>>,
+    backlog: Mutex<Option<BTreeMap<(Moment, u64), OwnLease>>>,
     is_behind: AtomicBool,
     window: Window,
     /// How long the last group took, in nanoseconds.
@@ -57,7 +57,7 @@ impl Renewals {
     }
 
     /// The most urgent lease, or `None` if there is none. With `may_stop`, that ends the sending.
-    fn next(&self, now: Moment, may_stop: bool) -> Option<(Lease, Moment)> {
+    fn next(&self, now: Moment, may_stop: bool) -> Option<(OwnLease, Moment)> {
         let mut slot = lock(&self.backlog);
         let backlog = slot.as_mut()?;
         self.is_behind.store(backlog.len() > MOST_BEHIND, Relaxed);
@@ -76,7 +76,7 @@ impl Renewals {
 
 impl Engine {
     /// Has `lease`, which would end at `end`, renewed.
-    pub(super) fn renew_soon(self: &Arc<Self>, lease: Lease, end: Moment) {
+    pub(super) fn renew_soon(self: &Arc<Self>, lease: OwnLease, end: Moment) {
         let mut backlog = lock(&self.renewals.backlog);
         let is_idle = backlog.is_none();
         (backlog.get_or_insert_default()).insert((end, lease.id()), lease);

@@ -1,7 +1,6 @@
 //! Failures on demand, for users' tests on `memory://`.
 
-use super::lease::End;
-use super::{Engine, Lease};
+use super::Engine;
 use crate::error::{ErrorKind, LockError};
 
 impl Engine {
@@ -12,11 +11,11 @@ impl Engine {
             self.keys.change(name, |key| key.simulated = Some(kind));
         }
         for lease in leases {
-            lease.lose(name, End::Simulated);
+            lease.lose_by_simulation(name);
         }
     }
 
-    pub(super) fn simulated_refusal(&self, names: &[String]) -> Result<(), LockError> {
+    pub(crate) fn simulated_refusal(&self, names: &[String]) -> Result<(), LockError> {
         match self.take_simulation(names, |kind| kind != ErrorKind::Lost) {
             Some((name, kind)) => {
                 Err(LockError::new(kind, format!("`simulate` asked for {kind:?}")).for_key(name))
@@ -25,13 +24,12 @@ impl Engine {
         }
     }
 
-    /// Ends `lease` now if a test has asked for that.
-    pub(crate) fn simulated_loss(&self, lease: &Lease) {
-        if let Some((name, _)) = self.take_simulation(lease.keys(), |kind| kind == ErrorKind::Lost)
-            && let Some(holder) = lease.holder_of(name)
-        {
-            holder.lose(name, End::Simulated);
-        }
+    /// One of `names` that a test has asked to be lost, if there is any.
+    pub(crate) fn simulated_loss<'a>(&self, names: &'a [String]) -> Option<&'a str> {
+        Some(
+            self.take_simulation(names, |kind| kind == ErrorKind::Lost)?
+                .0,
+        )
     }
 
     fn take_simulation<'a>(

@@ -17,7 +17,7 @@ use self::line::{Bells, Line};
 pub(super) use self::place::Place;
 pub(super) use self::state::KeyState;
 use self::state::Packed;
-use super::Lease;
+use super::OwnLease;
 use crate::base::{Apart, lock};
 
 /// So that calls on different keys seldom meet at a mutex.
@@ -54,7 +54,7 @@ impl Keys {
     }
 
     /// This client's running bodies and guards on `name`.
-    pub(super) fn holders(&self, name: &str) -> Vec<Lease> {
+    pub(super) fn holders(&self, name: &str) -> Vec<OwnLease> {
         self.change(name, |key| key.holders.iter().cloned().collect())
     }
 

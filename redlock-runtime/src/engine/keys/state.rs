@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::line::{Awaiting, Line};
-use crate::engine::Lease;
+use crate::engine::OwnLease;
 use crate::engine::batch::Batch;
 use crate::engine::fairness::Run;
 use crate::error::ErrorKind;
@@ -26,14 +26,14 @@ pub(in crate::engine) struct KeyState {
 /// The running bodies and guards on one key, by their leases' numbers. One takes no allocation.
 #[derive(Default)]
 pub(in crate::engine) struct Holders {
-    first: Option<Lease>,
-    others: BTreeMap<u64, Lease>,
+    first: Option<OwnLease>,
+    others: BTreeMap<u64, OwnLease>,
 }
 
 /// A state as the map stores it. Most keys have a holder and nothing else, and may number a million.
 pub(super) enum Packed {
     Empty,
-    Held(Lease),
+    Held(OwnLease),
     Whole(Box<KeyState>),
 }
 
@@ -73,18 +73,18 @@ impl KeyState {
 }
 
 impl Holders {
-    pub(in crate::engine) fn iter(&self) -> impl Iterator<Item = &Lease> + Clone {
+    pub(in crate::engine) fn iter(&self) -> impl Iterator<Item = &OwnLease> + Clone {
         self.first.iter().chain(self.others.values())
     }
 
-    pub(in crate::engine) fn add(&mut self, lease: &Lease) {
+    pub(in crate::engine) fn add(&mut self, lease: &OwnLease) {
         match self.first {
             None => self.first = Some(lease.clone()),
             Some(_) => drop(self.others.insert(lease.id(), lease.clone())),
         }
     }
 
-    pub(in crate::engine) fn remove(&mut self, lease: &Lease) {
+    pub(in crate::engine) fn remove(&mut self, lease: &OwnLease) {
         self.first.take_if(|first| first.id() == lease.id());
         self.others.remove(&lease.id());
     }

@@ -1,4 +1,4 @@
-//! One call's hold on its keys: what the body may ask of it, and how it changes.
+//! One call's hold on the keys that it has acquired, and how that changes.
 
 mod end;
 mod fence;
@@ -6,14 +6,11 @@ mod ownership;
 mod renewal;
 mod state;
 
-use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 use std::thread::ThreadId;
-use std::time::Duration;
 
-use futures_util::future::{select, select_all};
 use futures_util::task::AtomicWaker;
 use tokio::sync::Notify;
 
@@ -21,19 +18,15 @@ pub(super) use self::end::End;
 pub(crate) use self::fence::check_fences;
 pub(super) use self::renewal::Renewal;
 use self::state::State;
-use super::{Call, Engine, Options, Phase};
+use super::{Call, Engine, Options};
 use crate::base::lock;
 use crate::engine::local::TURN;
 use crate::error::LockError;
 use crate::host::Moment;
-use crate::protocol::FOREVER;
 
-/// Tells a body about the lock that it runs under.
-///
-/// `guard = NAME` binds one in an annotated function, [`Lock::run`](crate::Lock::run) passes one,
-/// and a [`Guard`](crate::Guard) dereferences to one. A clone does not keep the lock.
+/// One call's hold on the keys that it has acquired itself.
 #[derive(Clone)]
-pub struct Lease(Arc<Shared>);
+pub(crate) struct OwnLease(Arc<Shared>);
 
 struct Shared {
     engine: Arc<Engine>,
@@ -53,89 +46,7 @@ struct Shared {
     thread: ThreadId,
 }
 
-impl Lease {
-    /// The key, without the prefix. With several keys, the first in sorted order.
-    #[must_use]
-    pub fn key(&self) -> &str {
-        &self.keys()[0]
-    }
-
-    /// All keys, without the prefix, sorted and without repeats.
-    #[must_use]
-    pub fn keys(&self) -> &[String] {
-        &self.0.call.keys
-    }
-
-    /// Whether the lease has ended, by loss or by release. Once true, it stays true.
-    ///
-    /// This reads the clock and never asks Redis, so it is cheap enough for a tight loop.
-    #[must_use]
-    pub fn is_lost(&self) -> bool {
-        self.with_outer().any(|lease| self.is_ended_by(lease))
-    }
-
-    /// Completes when the lease ends, by loss or by release.
-    ///
-    /// # Cancel safety
-    ///
-    /// Cancel safe: it only waits.
-    pub async fn lost(&self) {
-        if self.0.call.outer.is_empty() {
-            return self.ended_by(self).await;
-        }
-        select_all(
-            self.with_outer()
-                .map(|lease| Box::pin(self.ended_by(lease))),
-        )
-        .await;
-    }
-
-    /// Whether the body should wind up: its client is shutting down, or its lease has ended.
-    #[must_use]
-    pub fn is_stopping(&self) -> bool {
-        self.engine().has_reached(Phase::Draining) || self.is_lost()
-    }
-
-    /// Completes when [`is_stopping`](Self::is_stopping) becomes true.
-    ///
-    /// # Cancel safety
-    ///
-    /// Cancel safe: it only waits.
-    pub async fn stopping(&self) {
-        let draining = self.engine().reached(Phase::Draining);
-        select(std::pin::pin!(draining), std::pin::pin!(self.lost())).await;
-    }
-
-    /// Whether the body runs without Redis, by [`OnUnavailable::Run`](crate::OnUnavailable::Run),
-    /// so that other processes may run it too. An outage can make this true at any time.
-    #[must_use]
-    pub fn is_local(&self) -> bool {
-        self.with_outer().any(|lease| {
-            lease.has_ended();
-            lease.was_local()
-        })
-    }
-
-    /// How long the lease lasts even if no further renewal is answered. It is zero once the lease
-    /// has ended, and `None` if nothing limits it, as on `memory://`.
-    #[must_use]
-    pub fn time_left(&self) -> Option<Duration> {
-        if self.is_lost() {
-            return Some(Duration::ZERO);
-        }
-        let until = self.with_outer().map(Self::until).min()?;
-        Some(until - self.engine().now()).filter(|left| *left < FOREVER)
-    }
-
-    /// Marks a [`once`](crate::Lock::once) run as succeeded. The marker is written at the release.
-    ///
-    /// It does nothing once the lease has ended, since the run was then not alone.
-    pub fn complete(&self) {
-        if !self.is_lost() {
-            lock(&self.0.state).completed.get_or_insert(None);
-        }
-    }
-
+impl OwnLease {
     pub(super) fn new(engine: &Arc<Engine>, call: &Call, interruptions: u64) -> Self {
         Self::with_state(
             engine,
@@ -177,36 +88,37 @@ impl Lease {
         self.0.id
     }
 
-    pub(super) fn own_keys(&self) -> impl Iterator<Item = &String> {
-        self.0.call.own_keys()
+    /// Sorted, and without the prefix. A call that only re-enters has none.
+    pub(crate) fn keys(&self) -> &[String] {
+        &self.0.call.keys
     }
 
-    /// The lease that acquired `name`, if this one covers it: itself or an enclosing body's.
-    pub(crate) fn holder_of(&self, name: &str) -> Option<&Self> {
+    pub(crate) fn covers(&self, name: &str) -> bool {
         self.keys()
             .binary_search_by(|key| key.as_str().cmp(name))
-            .ok()?;
-        let mut outer = self.0.call.outer.iter();
-        Some(outer.find(|outer| outer.owns(name)).unwrap_or(self))
+            .is_ok()
     }
 
-    pub(super) fn owns(&self, name: &str) -> bool {
-        self.holder_of(name)
-            .is_some_and(|holder| holder.id() == self.id())
-    }
-
-    /// Whether its own keys have ended, whatever became of those that it re-entered.
     pub(crate) fn has_ended(&self) -> bool {
         self.engine().now() >= self.until() && self.update(|state, _| state.end.is_some())
     }
 
-    /// Fails if the lease has ended.
-    pub(crate) fn check(&self) -> Result<(), LockError> {
-        let Some(ended) = self.with_outer().find(|lease| self.is_ended_by(lease)) else {
+    /// Whether it has ended for a call with these options, which is its own or has re-entered it.
+    pub(crate) fn has_ended_for(&self, user: &Options) -> bool {
+        self.has_ended() || self.was_local() && !user.runs_locally
+    }
+
+    pub(crate) fn check_for(&self, user: &Options) -> Result<(), LockError> {
+        if !self.has_ended_for(user) {
             return Ok(());
-        };
-        let error = ended.error(&lock(&ended.0.state));
-        Err(error.unwrap_or_else(|| End::OuterIsLocal.error(self.options()).for_key(ended.key())))
+        }
+        let error = self.error(&lock(&self.0.state));
+        Err(error.unwrap_or_else(|| End::OuterIsLocal.error(user).for_key(&self.keys()[0])))
+    }
+
+    /// Marks a `once` run as succeeded.
+    pub(crate) fn complete(&self) {
+        lock(&self.0.state).completed.get_or_insert(None);
     }
 
     /// As last recorded.
@@ -219,13 +131,10 @@ impl Lease {
         self.until() != Moment(0) || self.was_local()
     }
 
-    /// Has `waker` woken when it ends, unless that takes all of [`lost`](Self::lost).
-    pub(crate) fn wakes(&self, waker: &Waker) -> bool {
-        let is_plain = self.0.call.outer.is_empty() && !self.needs_timer();
-        if is_plain {
-            self.0.body.register(waker);
-        }
-        is_plain
+    /// Has `waker` woken when the lease ends, and says whether it could. If not, await `ended_for`.
+    pub(crate) fn wake_at_end(&self, waker: &Waker) -> bool {
+        self.0.body.register(waker);
+        !self.needs_timer()
     }
 
     /// Whether it can end at a set time of which no keeper would tell its watchers.
@@ -238,30 +147,21 @@ impl Lease {
         self.0.body.wake();
     }
 
-    fn until(&self) -> Moment {
+    pub(crate) fn until(&self) -> Moment {
         Moment(self.0.until.load(SeqCst))
     }
 
-    fn with_outer(&self) -> impl Iterator<Item = &Self> {
-        std::iter::once(self).chain(&self.0.call.outer)
-    }
-
-    /// `lease` is this one, or one that it re-entered.
-    fn is_ended_by(&self, lease: &Self) -> bool {
-        lease.has_ended() || lease.was_local() && !self.options().runs_locally
-    }
-
-    async fn ended_by(&self, lease: &Self) {
+    pub(crate) async fn ended_for(&self, user: &Options) {
         loop {
-            let changed = lease.0.on_change.notified();
-            if self.is_ended_by(lease) {
+            let changed = self.0.on_change.notified();
+            if self.has_ended_for(user) {
                 return;
             }
             let engine = self.engine();
-            if lease.needs_timer() {
+            if self.needs_timer() {
                 engine
                     .host
-                    .timeout(lease.until() - engine.now(), changed)
+                    .timeout(self.until() - engine.now(), changed)
                     .await;
             } else {
                 changed.await;
@@ -273,7 +173,7 @@ impl Lease {
         let (end, key) = state.end.as_ref()?;
         let name = key
             .as_deref()
-            .map_or(self.key(), |key| self.engine().name(key));
+            .map_or(&*self.keys()[0], |key| self.engine().name(key));
         Some(end.error(self.options()).for_key(name))
     }
 
@@ -319,7 +219,9 @@ impl Lease {
             self.announce();
         }
         if is_lost {
-            (self.own_keys()).for_each(|name| engine.keys.wake(name, TURN, |line| line.one(None)));
+            self.keys()
+                .iter()
+                .for_each(|name| engine.keys.wake(name, TURN, |line| line.one(None)));
         }
         (outcome, loss)
     }
@@ -327,13 +229,4 @@ impl Lease {
 
 fn log_loss(error: &LockError) {
     tracing::warn!(key = error.key(), %error, "the lock was lost");
-}
-
-impl fmt::Debug for Lease {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Lease")
-            .field("keys", &self.keys())
-            .field("lost", &self.is_lost())
-            .finish()
-    }
 }

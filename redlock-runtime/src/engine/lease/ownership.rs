@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use super::state::{HeldKey, State};
-use super::{End, Lease, log_loss};
+use super::{End, OwnLease, log_loss};
 use crate::backend::Backend;
 use crate::base::lock;
 use crate::engine::FoundMarker;
@@ -19,7 +19,7 @@ use crate::protocol::{Claim, Stored};
 /// A body that is woken, and not polled within this time, is parked.
 const PARKED: Duration = Duration::from_millis(500);
 
-impl Lease {
+impl OwnLease {
     pub(in crate::engine) fn add(&self, claim: Arc<Claim>, until: Moment, fence: Option<u64>) {
         self.update(|state, now| {
             state.add(
@@ -66,18 +66,22 @@ impl Lease {
     /// As `complete`, with something to store. It counts even after a loss, if the key is still free.
     pub(crate) fn complete_storing(&self, stored: Stored) {
         lock(&self.0.state).completed = Some(Some(stored.clone()));
-        let engine = self.engine();
-        engine.keys.wake(self.key(), TURN, |line| {
+        let (engine, name) = (self.engine(), &self.keys()[0]);
+        engine.keys.wake(name, TURN, |line| {
             line.share(Done {
                 asked: engine.now(),
                 marker: FoundMarker {
-                    key: self.key().to_owned(),
-                    identity: self.0.call.identity(self.key()).to_owned(),
+                    key: name.to_owned(),
+                    identity: self.0.call.identity(name).to_owned(),
                     stored: Some(stored),
                 },
                 has_read_stored: true,
             })
         });
+    }
+
+    pub(crate) fn lose_by_simulation(&self, name: &str) {
+        self.lose(name, End::Simulated);
     }
 
     pub(in crate::engine) fn lose(&self, name: &str, end: End) {
@@ -88,7 +92,7 @@ impl Lease {
     /// Whether it is live, and has got as far as acquiring `name`.
     pub(in crate::engine) fn holds(&self, name: &str) -> bool {
         let is_named = |claim: &Arc<Claim>| self.engine().name(&claim.key) == name;
-        self.owns(name)
+        self.covers(name)
             && !self.has_ended()
             && (self.was_local() || self.claims().iter().any(is_named))
     }
@@ -119,14 +123,10 @@ impl Lease {
 
     /// Ends the lease for good. Gives the releases to send, and the loss if it had ended before.
     pub(in crate::engine) fn close(&self) -> (Vec<PendingRelease>, Option<LockError>) {
-        let loss = self.check().err();
         let releases = self.closing(|state, now| state.releases(now));
         let state = lock(&self.0.state);
         let is_lost = !matches!(state.end, Some((End::Released, _)));
-        (
-            releases,
-            loss.or_else(|| is_lost.then(|| self.error(&state))?),
-        )
+        (releases, is_lost.then(|| self.error(&state)).flatten())
     }
 
     pub(in crate::engine) fn release_via_keeper(&self) {
@@ -188,7 +188,7 @@ impl Lease {
         take: impl FnOnce(&mut State, Moment) -> Vec<PendingRelease>,
     ) -> Vec<PendingRelease> {
         // One that only re-entered lasts as long as the enclosing leases do.
-        if self.own_keys().next().is_none() {
+        if self.keys().is_empty() {
             return Vec::new();
         }
         let (releases, first_began) = self.update(|state, now| {
@@ -207,7 +207,7 @@ impl Lease {
                 );
             }
         }
-        self.own_keys().for_each(|name| self.leave(name));
+        self.keys().iter().for_each(|name| self.leave(name));
         releases
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::state::State;
-use super::{End, Lease, log_loss};
+use super::{End, OwnLease, log_loss};
 use crate::base::fault::Fault;
 use crate::engine::margin::trusted;
 use crate::host::Moment;
@@ -12,7 +12,7 @@ use crate::protocol::Claim;
 
 /// A request to extend one of a lease's keys.
 pub(in crate::engine) struct Renewal {
-    lease: Lease,
+    lease: OwnLease,
     index: usize,
     pub(in crate::engine) claim: Arc<Claim>,
     pub(in crate::engine) term: Duration,
@@ -45,7 +45,7 @@ impl Renewal {
     }
 }
 
-impl Lease {
+impl OwnLease {
     /// Has the keeper look at once, as after a failover.
     pub(in crate::engine) fn renew_now(&self) {
         self.update_aside(|state, now| {

@@ -32,7 +32,7 @@ use self::report::Warnings;
 use super::keys::{Place, QUEUE};
 use super::margin::trusted;
 use super::release::PendingRelease;
-use super::{Call, Denial, Engine, Lease, Retry};
+use super::{Call, Denial, Engine, OwnLease, Retry};
 use crate::backend::{Backend, Listener};
 use crate::base::fault::{Fault, FaultKind};
 use crate::error::LockError;
@@ -131,7 +131,7 @@ impl<'a> Waiter<'a> {
     }
 
     /// Passes the acquired key on, and with it the duty to release it.
-    pub(super) fn pass_to(mut self, lease: &Lease, held: Held) {
+    pub(super) fn pass_to(mut self, lease: &OwnLease, held: Held) {
         self.wait.abandon_token();
         lease.add(self.claim.clone(), held.until, held.fence);
         // The keeper may have been told of a failover before it knew of this key.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::engine::{Call, Engine, Lease};
+use crate::engine::{Call, Engine, OwnLease};
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
 use crate::protocol::Refusal;
@@ -45,12 +45,12 @@ impl Warnings {
             return;
         }
         let holders = engine.keys.holders(key);
-        holders.iter().for_each(Lease::nudge);
+        holders.iter().for_each(OwnLease::nudge);
         if sent < self.next {
             return;
         }
         self.next = sent + WARN_EVERY;
-        if holders.iter().any(Lease::is_parked) {
+        if holders.iter().any(OwnLease::is_parked) {
             tracing::warn!(
                 key,
                 %holder,
