@@ -116,7 +116,7 @@ impl Engine {
 
     /// This client's live leases on the key `name`, with those that still wait for later keys.
     pub(super) fn leases_of(&self, name: &str) -> Vec<OwnLease> {
-        let mut leases = self.keeper.leases();
+        let mut leases = self.keeper.schedule.leases();
         leases.retain(|lease| lease.holds(name));
         leases
     }

@@ -18,13 +18,10 @@ mod notices;
 mod options;
 mod outages;
 mod owner;
-mod release;
-mod renewals;
 mod retry;
 mod shutdown;
 mod simulate;
 mod wait;
-mod window;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
@@ -41,12 +38,9 @@ pub(crate) use self::lease::{OwnLease, check_fences};
 pub(crate) use self::options::Options;
 use self::outages::Outage;
 pub(crate) use self::owner::Owner;
-use self::release::PendingRelease;
-use self::renewals::Renewals;
 use self::retry::Retry;
 use self::shutdown::Activity;
 pub(crate) use self::shutdown::Phase;
-use self::window::Window;
 use crate::backend::capabilities::Capabilities;
 use crate::backend::on_demand::OnDemand;
 use crate::backend::open::Blueprint;
@@ -72,20 +66,15 @@ pub(crate) struct Engine {
     keys: Keys,
     /// It has had a call that would go on without Redis.
     has_failed_open: AtomicBool,
-    keeper: Arc<Keeper>,
-    renewals: Renewals,
+    keeper: Keeper,
     /// How many keys have releases in the background.
     background: AtomicUsize,
-    /// For the releases that the keeper repeats.
-    release_window: Window,
     activity: Activity,
     recent_options: Apart<Mutex<VecDeque<Arc<Options>>>>,
     /// By server.
     outages: Mutex<BTreeMap<String, Outage>>,
     /// How often a primary has been replaced.
     failovers: AtomicU64,
-    /// Releases that a failover may undo, oldest first.
-    recent_releases: Mutex<VecDeque<PendingRelease>>,
     /// Only where the keys are shared with programs that poll.
     fairness: Option<Fairness>,
 }
@@ -116,14 +105,11 @@ impl Engine {
             keys: Keys::default(),
             has_failed_open: AtomicBool::new(false),
             keeper: Keeper::new(host.clone(), !capabilities.renews_itself),
-            renewals: Renewals::default(),
             background: AtomicUsize::new(0),
-            release_window: Window::new(release::WINDOW),
             activity: Activity::default(),
             recent_options: Apart::default(),
             outages: Mutex::default(),
             failovers: AtomicU64::new(0),
-            recent_releases: Mutex::default(),
             fairness: capabilities.has_pollers.then(Fairness::default),
             capabilities,
             settings,

@@ -34,10 +34,10 @@ impl Engine {
     /// finds out from the count.
     fn recheck_everything(self: &Arc<Self>) {
         self.failovers.fetch_add(1, Ordering::SeqCst);
-        for lease in self.keeper.leases() {
+        for lease in self.keeper.schedule.leases() {
             lease.renew_now();
         }
-        self.repeat_recent_releases();
+        self.keeper.releases.repeat_recent(self);
         self.keys.wake_all(|awaiting| awaiting == QUEUE);
     }
 }

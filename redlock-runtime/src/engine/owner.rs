@@ -4,7 +4,7 @@ use futures_util::FutureExt;
 use futures_util::future::{join_all, poll_immediate};
 
 use super::batch::Participant;
-use super::release::PendingRelease;
+use super::keeper::PendingRelease;
 use super::shutdown::{Counted, Work};
 use super::{OwnLease, Retry};
 use crate::backend::Backend;
@@ -137,11 +137,11 @@ impl Owner {
         match reply {
             Ok(held) => {
                 release.marker.take_if(|_| !held);
-                engine.confirmed(release, failovers);
+                release.answered(engine, failovers);
             }
             Err(fault) => {
                 tracing::warn!(key, %fault, "the release went unanswered; it is retried for as long as it matters");
-                engine.release_via_keeper(release, false);
+                release.send_and_hand_over(engine, false);
             }
         }
         outcome

@@ -199,7 +199,7 @@ impl OwnLease {
         state.tick(now);
         let outcome = event(&mut state, now);
         if state.due != due {
-            engine.keeper.book(self, due, state.due);
+            engine.keeper.schedule.book(self, due, state.due);
         }
         // In this order, since whoever reads a later end must also see that it is local.
         let became_local = state.local && !local.swap(true, SeqCst);

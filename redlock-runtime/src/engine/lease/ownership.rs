@@ -9,9 +9,9 @@ use super::{End, OwnLease, log_loss};
 use crate::backend::Backend;
 use crate::base::lock;
 use crate::engine::FoundMarker;
+use crate::engine::keeper::PendingRelease;
 use crate::engine::keys::Done;
 use crate::engine::local::TURN;
-use crate::engine::release::PendingRelease;
 use crate::error::LockError;
 use crate::host::Moment;
 use crate::protocol::{Claim, Stored};
@@ -118,7 +118,7 @@ impl OwnLease {
             .find(|release| engine.name(&release.claim.key) == name);
         named
             .into_iter()
-            .for_each(|release| engine.release_via_keeper(release, false));
+            .for_each(|release| release.send_and_hand_over(engine, false));
     }
 
     /// Ends the lease for good. Gives the releases to send, and the loss if it had ended before.
@@ -131,7 +131,7 @@ impl OwnLease {
 
     pub(in crate::engine) fn release_via_keeper(&self) {
         for release in self.closing(|state, _| state.take_over()) {
-            self.engine().release_via_keeper(release, false);
+            release.send_and_hand_over(self.engine(), false);
         }
     }
 

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::state::State;
 use super::{End, OwnLease, log_loss};
 use crate::base::fault::Fault;
+use crate::engine::keeper::Releases;
 use crate::engine::margin::trusted;
 use crate::host::Moment;
 use crate::protocol::Claim;
@@ -56,7 +57,7 @@ impl OwnLease {
     }
 
     pub(in crate::engine) fn visit(self) {
-        let (mut releases, has_room) = (Vec::new(), self.engine().has_room_to_take_over());
+        let (mut releases, has_room) = (Vec::new(), Releases::has_room_to_take_over(self.engine()));
         let end = self.update_aside(|state, now| {
             state.due.filter(|due| *due <= now)?;
             if state.closed.is_some() && (has_room || !state.put_off_take_over(now)) {
@@ -66,10 +67,10 @@ impl OwnLease {
         });
         let engine = self.engine().clone();
         for release in releases {
-            engine.repeat_on_keeper(release);
+            release.hand_over(&engine);
         }
         if let Some(end) = end {
-            engine.renew_soon(self, end);
+            engine.keeper.renewals.add(self, end);
         }
     }
 

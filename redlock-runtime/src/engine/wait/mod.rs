@@ -29,9 +29,9 @@ use std::time::{Duration, SystemTime};
 
 use self::machine::{Action, Event, Scene, Wait};
 use self::report::Warnings;
+use super::keeper::PendingRelease;
 use super::keys::{Place, QUEUE};
 use super::margin::trusted;
-use super::release::PendingRelease;
 use super::{Call, Denial, Engine, OwnLease, Retry};
 use crate::backend::{Backend, Listener};
 use crate::base::fault::{Fault, FaultKind};
@@ -150,7 +150,7 @@ impl<'a> Waiter<'a> {
         let mut retry = Retry::new(engine, engine.fails_fast(&self.call.options));
         if retry.await_reply(&self.claim.key, request).await.is_ok() {
             self.wait.abandon_token();
-            engine.confirmed(release, failovers);
+            release.answered(engine, failovers);
         }
     }
 
@@ -282,7 +282,7 @@ impl<'a> Waiter<'a> {
 
     async fn send(&mut self, attempt: Attempt, is_new: bool) -> Result<Answer, Fault> {
         let engine = self.engine;
-        let reply = match engine.renewals.check_capacity() {
+        let reply = match engine.keeper.renewals.check_capacity() {
             Err(fault) if is_new => Err(fault),
             _ => {
                 let request = engine.backend.acquire(&self.claim, attempt);
@@ -326,7 +326,7 @@ impl<'a> Waiter<'a> {
 
     fn withdraw(&mut self) {
         if self.wait.abandon_token() {
-            self.engine.release_via_keeper(self.withdrawal(), true);
+            self.withdrawal().send_and_hand_over(self.engine, true);
         }
     }
 

@@ -1,7 +1,4 @@
 //! One client's leases by when they are due, and the task that visits them.
-//!
-//! The task runs on the keeper's runtime, so renewal goes on whatever the user's threads do. A
-//! lease that ends before its first visit costs it nothing.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
@@ -9,23 +6,23 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use super::OwnLease;
 use super::renewals::GROUP;
 use crate::base::lock;
+use crate::engine::OwnLease;
 use crate::host::{Host, Moment, yield_now};
 
 /// Timers stand still while the machine is suspended, so none is set for longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
-pub(super) struct Keeper {
+pub(in crate::engine) struct Schedule {
     host: Arc<dyn Host>,
     /// If not, it only lists the leases, and has no task.
     visits: bool,
-    schedule: Mutex<Schedule>,
+    bookings: Mutex<Bookings>,
     on_earlier_alarm: Notify,
 }
 
-struct Schedule {
+struct Bookings {
     /// By time and number.
     leases: BTreeMap<(Moment, u64), OwnLease>,
     /// When the task will look next; never, if there is no task. It stays set after the lease that
@@ -33,38 +30,38 @@ struct Schedule {
     alarm: Moment,
 }
 
-impl Keeper {
+impl Schedule {
     pub(super) fn new(host: Arc<dyn Host>, visits: bool) -> Arc<Self> {
-        let schedule = Schedule {
+        let bookings = Bookings {
             leases: BTreeMap::new(),
             alarm: Moment::NEVER,
         };
         Arc::new(Self {
             host,
             visits,
-            schedule: Mutex::new(schedule),
+            bookings: Mutex::new(bookings),
             on_earlier_alarm: Notify::new(),
         })
     }
 
     /// Moves the lease's visit from `former` to `due`.
-    pub(super) fn book(
+    pub(in crate::engine) fn book(
         self: &Arc<Self>,
         lease: &OwnLease,
         former: Option<Moment>,
         due: Option<Moment>,
     ) {
-        let mut schedule = lock(&self.schedule);
-        let booked = former.and_then(|former| schedule.leases.remove(&(former, lease.id())));
+        let mut bookings = lock(&self.bookings);
+        let booked = former.and_then(|former| bookings.leases.remove(&(former, lease.id())));
         let Some(due) = due else { return };
         let booked = booked.unwrap_or_else(|| lease.clone());
-        schedule.leases.insert((due, lease.id()), booked);
+        bookings.leases.insert((due, lease.id()), booked);
         if !self.visits {
             return;
         }
-        let alarm = schedule.alarm;
-        schedule.alarm = alarm.min(due);
-        drop(schedule);
+        let alarm = bookings.alarm;
+        bookings.alarm = alarm.min(due);
+        drop(bookings);
         if due < alarm && alarm == Moment::NEVER {
             self.host.spawn_on_keeper(Box::pin(self.clone().run()));
         } else if due < alarm {
@@ -73,8 +70,8 @@ impl Keeper {
     }
 
     /// Every lease that is live, or whose release is not yet confirmed.
-    pub(super) fn leases(&self) -> Vec<OwnLease> {
-        lock(&self.schedule).leases.values().cloned().collect()
+    pub(in crate::engine) fn leases(&self) -> Vec<OwnLease> {
+        lock(&self.bookings).leases.values().cloned().collect()
     }
 
     /// Ends when nothing is booked, so that it does not outlive its client.
@@ -99,13 +96,13 @@ impl Keeper {
 
     /// They stay booked until their visit books anew, so that [`leases`](Self::leases) finds them.
     fn take_due(&self, now: Moment) -> (Vec<OwnLease>, Moment) {
-        let mut schedule = lock(&self.schedule);
-        let due = schedule.leases.range(..=(now, u64::MAX)).take(GROUP);
+        let mut bookings = lock(&self.bookings);
+        let due = bookings.leases.range(..=(now, u64::MAX)).take(GROUP);
         let due: Vec<OwnLease> = due.map(|(_, lease)| lease.clone()).collect();
-        if schedule.alarm <= now || schedule.leases.is_empty() {
-            let first = schedule.leases.keys().next();
-            schedule.alarm = first.map_or(Moment::NEVER, |(due, _)| *due);
+        if bookings.alarm <= now || bookings.leases.is_empty() {
+            let first = bookings.leases.keys().next();
+            bookings.alarm = first.map_or(Moment::NEVER, |(due, _)| *due);
         }
-        (due, schedule.alarm)
+        (due, bookings.alarm)
     }
 }

@@ -1,0 +1,175 @@
+//! Releases that nobody waits for. Once one is decided, it no longer depends on its caller.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use super::window::Window;
+use crate::backend::Backend;
+use crate::base::lock;
+use crate::engine::background::Unanswered;
+use crate::engine::keys::QUEUE;
+use crate::engine::shutdown::Work;
+use crate::engine::{Engine, Retry};
+use crate::host::Moment;
+use crate::protocol::{Claim, Marker};
+
+/// A replaced primary may have gone on taking writes for this long.
+const FAILOVER_WINDOW: Duration = Duration::from_secs(30);
+const MOST_RECENT: usize = 16 * 1024;
+/// Releases that are repeated at once, between which renewals get through.
+const WINDOW: usize = 256;
+/// Past this many unconfirmed releases, one that leaves no marker is sent only once.
+const MOST_REPEATED: usize = 256 * 1024;
+/// Past this many, Redis is behind, and sending each late release twice would only add to that.
+const MOST_TAKEN_OVER: usize = 8 * 1024;
+
+/// The decision to give up one claim.
+#[derive(Clone)]
+pub(in crate::engine) struct PendingRelease {
+    pub(in crate::engine) claim: Arc<Claim>,
+    /// As it was when this was `decided`.
+    pub(in crate::engine) marker: Option<Marker>,
+    pub(in crate::engine) decided: Moment,
+    /// After this long, expiry has done all that the release would.
+    pub(in crate::engine) matters_for: Duration,
+    /// Its caller has gone on, and must not overtake it.
+    pub(in crate::engine) unanswered: Option<Arc<Unanswered>>,
+}
+
+impl PendingRelease {
+    /// The marker for a request sent at `now`, which ends when the first would have.
+    pub(in crate::engine) fn marker_at(&self, now: Moment) -> Option<Marker> {
+        self.marker.as_ref()?.after(now - self.decided)
+    }
+
+    /// Sends it from here, so that this thread's next call finds the key free, and has the keeper
+    /// repeat it, since this runtime may never run again. See [`Backend::release_now`].
+    pub(in crate::engine) fn send_and_hand_over(self, engine: &Arc<Engine>, is_unanswered: bool) {
+        let marker = self.marker_at(engine.now());
+        let is_complete = engine
+            .backend
+            .release_now(&self.claim, marker.as_ref(), is_unanswered);
+        self.wake_racer(engine);
+        if !is_complete {
+            self.hand_over(engine);
+        }
+    }
+
+    /// Has the keeper send it until it is answered.
+    pub(in crate::engine) fn hand_over(self, engine: &Arc<Engine>) {
+        if self.marker.is_none() && engine.in_progress(Work::Release) >= MOST_REPEATED {
+            return;
+        }
+        let counted = [engine.count(Work::Release), engine.count(Work::Repeat)];
+        let task = Box::pin(async move {
+            let [counted, _repeat] = { counted };
+            let (engine, failovers) = (&counted.engine, counted.engine.failovers());
+            if self.repeat(engine).await {
+                self.answered(engine, failovers);
+            }
+        });
+        match engine.host.runtime() {
+            Some(_) => engine.host.spawn_on_keeper(task),
+            // Outside any runtime, the process may be about to end.
+            None => engine.host.wait_for_keeper(task),
+        }
+    }
+
+    /// Redis has answered it. It was first sent after that many `failovers`.
+    pub(in crate::engine) fn answered(mut self, engine: &Arc<Engine>, failovers: u64) {
+        self.unanswered = None;
+        self.wake_racer(engine);
+        if engine.capabilities.fails_over {
+            engine.keeper.releases.remember(self.clone());
+            if engine.failovers() != failovers {
+                self.hand_over(engine);
+            }
+        }
+    }
+
+    /// Says whether it was answered before it ceased to matter.
+    async fn repeat(&self, engine: &Arc<Engine>) -> bool {
+        let (claim, left) = (&self.claim, self.decided + self.matters_for - engine.now());
+        let send_now = || engine.backend.release(claim, self.marker_at(engine.now()));
+        let send = || async {
+            // A marker that comes late may let a job run twice, so it waits behind nothing.
+            if self.marker.is_some() {
+                return send_now().await;
+            }
+            let room = engine.keeper.releases.window.enter(1).await;
+            room.run(&*engine.host, send_now()).await
+        };
+        let mut retry = Retry::new(engine, false).allowing(left);
+        let Err(fault) = retry.run(&claim.key, send).await else {
+            return true;
+        };
+        let key = engine.name(&claim.key).to_owned();
+        engine.log_aside(
+            move || tracing::debug!(key, %fault, "gave up releasing a lock, which expires instead"),
+        );
+        false
+    }
+
+    /// Where callers race, nothing else may tell this client's next one that the key is free.
+    fn wake_racer(&self, engine: &Engine) {
+        if !engine.backend.queues(&self.claim.key) {
+            engine
+                .keys
+                .wake(engine.name(&self.claim.key), QUEUE, |line| line.one(None));
+        }
+    }
+}
+
+pub(in crate::engine) struct Releases {
+    window: Window,
+    /// Answered releases that a failover may undo, oldest first.
+    recent: Mutex<VecDeque<PendingRelease>>,
+}
+
+impl Default for Releases {
+    fn default() -> Self {
+        Self {
+            window: Window::new(WINDOW),
+            recent: Mutex::default(),
+        }
+    }
+}
+
+impl Releases {
+    pub(in crate::engine) fn has_room_to_take_over(engine: &Engine) -> bool {
+        engine.in_progress(Work::Repeat) < MOST_TAKEN_OVER
+    }
+
+    /// A release that only the old primary saw leaves its key held on the new one.
+    pub(in crate::engine) fn repeat_recent(&self, engine: &Arc<Engine>) {
+        let (sender, now) = (engine.clone(), engine.now());
+        let is_recent =
+            |it: &&PendingRelease| now - it.decided < it.matters_for.min(FAILOVER_WINDOW);
+        let recent: Vec<PendingRelease> = lock(&self.recent)
+            .iter()
+            .filter(is_recent)
+            .cloned()
+            .collect();
+        engine.host.spawn_on_keeper(Box::pin(async move {
+            for chunk in recent.rchunks(WINDOW) {
+                join_all(chunk.iter().map(|release| release.repeat(&sender))).await;
+            }
+        }));
+    }
+
+    fn remember(&self, mut release: PendingRelease) {
+        if let Some(marker) = &mut release.marker {
+            // A value is too large to keep, and a marker that was removed on purpose stays away.
+            (marker.stored, marker.if_free) = (None, false);
+        }
+        let mut recent = lock(&self.recent);
+        let is_old = |oldest: &PendingRelease| release.decided - oldest.decided > FAILOVER_WINDOW;
+        while recent.len() >= MOST_RECENT || recent.front().is_some_and(is_old) {
+            recent.pop_front();
+        }
+        recent.push_back(release);
+    }
+}
