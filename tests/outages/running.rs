@@ -347,3 +347,81 @@ async fn a_call_does_not_wait_for_a_body_whose_key_was_deleted() {
     let next = within_deadline("it enters", client.lock(KEY).acquire()).await;
     assert!(next.is_ok() && holder.is_lost());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_closed_connection_or_an_earlier_restart_does_not_let_a_body_outlive_a_break() {
+    let server = Server::builder()
+        .config("appendonly yes")
+        .config("appendfsync always")
+        .start();
+    let client = Client::connect(&server.url()).await.unwrap();
+    let operator = Client::connect(&server.url()).await.unwrap();
+    let close = || server.run(["CLIENT", "KILL", "TYPE", "normal"]);
+    let end_runtime = || {
+        let other = || redlock_testkit::runtime().block_on(client.ready()).unwrap();
+        std::thread::scope(|scope| scope.spawn(other).join().unwrap());
+    };
+    let restart = || {
+        server.restart();
+        redlock_testkit::await_renewal(&server, "redlock:k");
+        // The second shows that the client has heard the answer to the first.
+        redlock_testkit::await_renewal(&server, "redlock:k");
+    };
+    for (disturb, ends_first) in [
+        (&close as &dyn Fn(), true),
+        (&close, false),
+        (&end_runtime, false),
+        (&restart, false),
+    ] {
+        let body = async |lease: redlock_runtime::Lease| {
+            disturb();
+            assert!(operator.force_unlock(KEY).await.unwrap());
+            if !ends_first {
+                within_deadline("the break is noticed", lease.lost()).await;
+            }
+        };
+        let outcome = open(&client).ttl(Duration::from_secs(4)).run(body).await;
+        assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Lost);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_restart_is_an_outage_even_where_info_is_denied() {
+    let server = Server::builder()
+        .user("app", "secret", "~* &* +@all -info")
+        .start();
+    let client = Client::builder(&server.url())
+        .username("app")
+        .password("secret");
+    let client = client.connect().await.unwrap();
+    let guard = open(&client)
+        .ttl(Duration::from_secs(4))
+        .acquire()
+        .await
+        .unwrap();
+    server.restart_empty();
+    eventually("the lease goes on without Redis", || guard.is_local());
+    guard.release().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn its_own_client_can_break_a_local_lease() {
+    let (_server, proxy, client) = cut_off().await;
+    let (during, after) = (
+        open(&client),
+        client.lock("other").on_unavailable(OnUnavailable::Run),
+    );
+    let (during, after) = (
+        during.acquire().await.unwrap(),
+        after.acquire().await.unwrap(),
+    );
+    assert!(during.is_local() && after.is_local());
+    let error = client.force_unlock(KEY).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unavailable);
+    assert!(during.is_lost() && !after.is_lost());
+
+    proxy.restore();
+    until_back(&client).await;
+    assert!(client.force_unlock("other").await.unwrap());
+    assert_eq!(after.release().await.unwrap_err().kind(), ErrorKind::Lost);
+}

@@ -106,9 +106,4 @@ pub(crate) trait Backend: Send + Sync {
     fn server(&self, _key: &str) -> String {
         String::new()
     }
-
-    /// Changes whenever a connection to the server of `key` breaks.
-    fn interruptions(&self, _key: &str) -> u64 {
-        0
-    }
 }

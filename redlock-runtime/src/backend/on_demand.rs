@@ -215,8 +215,4 @@ impl Backend for OnDemand {
     fn server(&self, key: &str) -> String {
         (self.get()).map_or_else(String::new, |backend| backend.server(key))
     }
-
-    fn interruptions(&self, key: &str) -> u64 {
-        self.get().map_or(0, |backend| backend.interruptions(key))
-    }
 }

@@ -20,7 +20,7 @@ use crate::protocol::{Notice, Notices};
 use crate::topology::endpoint::{Access, Deployment, Discovery, Endpoint};
 use crate::topology::slot::own_tag;
 use crate::topology::subscriptions::Subscriptions;
-use crate::topology::{Dial, Failover, OnMessage, Timeouts, Topology};
+use crate::topology::{Dial, OnMessage, Timeouts, Topology};
 
 /// How long connecting to a quorum waits for the rest once a majority has answered.
 const SLOW_MEMBER: Duration = Duration::from_secs(1);
@@ -156,18 +156,16 @@ impl Blueprint {
         let on_message: OnMessage =
             Arc::new(move |channel, message| format.read_message(channel, message, &*notices));
         let notices = self.notices.clone();
-        let failover = Failover {
-            sentinel_access: self.sentinel_access.clone(),
-            on_move: Arc::new(move || notices(Notice::Moved)),
-        };
         let dial = Dial {
             host: self.host.clone(),
             access: deployment.access.clone(),
             client_name: self.client_name.clone(),
             timeouts: self.timeouts,
             on_message,
+            holds_locks: true,
+            on_move: Arc::new(move || notices(Notice::Moved)),
         };
-        Topology::discover(deployment, dial, failover)
+        Topology::discover(deployment, dial, &self.sentinel_access)
             .await
             .map(Arc::new)
     }

@@ -340,12 +340,6 @@ impl Backend for Redis {
         let node = self.topology.node(key);
         node.map_or_else(String::new, |node| node.address.to_string())
     }
-
-    fn interruptions(&self, key: &str) -> u64 {
-        self.topology
-            .node(key)
-            .map_or(0, |node| node.closed_connections())
-    }
 }
 
 /// One page of keys, and the cursor for the next, if there is one.

@@ -111,10 +111,9 @@ impl Engine {
             return Box::pin(self.acquire_several(call, deadline)).await;
         }
         let name = &call.keys[0];
-        let interruptions = self.interruptions(&call.options, &call.keys);
         let mut waiter = Waiter::new(self, call, name, deadline);
         let held = waiter.finish(Step::Ask).await?;
-        let owner = Owner::new(OwnLease::new(self, call, interruptions));
+        let owner = Owner::new(OwnLease::new(self, call));
         waiter.pass_to(owner.lease(), held);
         Ok(owner)
     }
@@ -126,8 +125,7 @@ impl Engine {
         call: &Call,
         deadline: Moment,
     ) -> Result<Owner, Denial> {
-        let interruptions = self.interruptions(&call.options, &call.keys);
-        let owner = Owner::new(OwnLease::new(self, call, interruptions));
+        let owner = Owner::new(OwnLease::new(self, call));
         let names: Vec<&String> = call.keys.iter().collect();
         let (mut rest, is_awaited) = (&names[..], |name: &&&String| {
             self.keys.has_line(name, QUEUE)

@@ -77,6 +77,10 @@ impl Engine {
         name: &str,
         only: Option<&str>,
     ) -> Result<bool, LockError> {
+        // Redis knows nothing of a lease that goes on without it.
+        let mut local = self.leases_of(name);
+        local.retain(|lease| only.is_none() && lease.was_local());
+        local.iter().for_each(|lease| lease.lose(name, End::Forced));
         let LockStatus {
             mut holders,
             time_left,
@@ -93,7 +97,7 @@ impl Engine {
             })
         });
         if holders.is_empty() {
-            return Ok(false);
+            return Ok(!local.is_empty());
         }
         // This client's own holders need not wait for a renewal to find out.
         let mut own = self.leases_of(name);

@@ -62,7 +62,6 @@ impl Engine {
         deadline: Moment,
     ) -> Result<Owner, Denial> {
         let (name, began) = (&call.keys[0], self.now());
-        let interruptions = self.interruptions(&call.options, &call.keys);
         let mut participant = Participant::join(self, name.as_str().into(), !call.wait.is_zero());
         let place = Place::join(self, name, (LINE, 1), (self.serial(), began));
         loop {
@@ -76,7 +75,7 @@ impl Engine {
             if is_first {
                 match participant.take_turn(call, deadline) {
                     Ok((former, opened)) => {
-                        let lease = OwnLease::new(self, call, interruptions);
+                        let lease = OwnLease::new(self, call);
                         if let Some(owner) = self.inherit(former, lease, opened) {
                             return Ok(owner.in_batch(participant));
                         }

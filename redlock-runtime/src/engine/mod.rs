@@ -73,7 +73,7 @@ pub(crate) struct Engine {
     recent_options: Apart<Mutex<VecDeque<Arc<Options>>>>,
     /// By server.
     outages: Mutex<BTreeMap<String, Outage>>,
-    /// How often a primary has been replaced.
+    /// How often a primary has restarted or been replaced.
     failovers: AtomicU64,
     /// Only where the keys are shared with programs that poll.
     fairness: Option<Fairness>,

@@ -28,16 +28,6 @@ impl Engine {
         (self.settings.fail_fast || options.runs_locally) && !options.leads
     }
 
-    /// Changes if anything that looks like an outage befalls these keys. Only a call that would
-    /// then go on locally needs to know.
-    pub(super) fn interruptions(&self, options: &Options, names: &[String]) -> u64 {
-        if !options.runs_locally {
-            return 0;
-        }
-        let of_key = |name: &String| self.backend.interruptions(&self.full_key(name));
-        self.failovers() + names.iter().map(of_key).sum::<u64>()
-    }
-
     /// The fault of the server of `key`, if it has lasted for the client's timeout.
     pub(super) fn known_outage(&self, key: &str) -> Option<Fault> {
         if lock(&self.outages).is_empty() {

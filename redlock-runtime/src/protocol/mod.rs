@@ -157,7 +157,7 @@ pub(crate) enum Notice<'a> {
     Recheck { key: &'a str, waiter: u64 },
     /// A key that is raced for was released.
     Freed { key: &'a str },
-    /// Another server has taken over.
+    /// A server has restarted, or another has taken over.
     Moved,
 }
 

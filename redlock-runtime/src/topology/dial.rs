@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use super::credentials::{Issued, Keyring, Source};
 use super::endpoint::{Access, Address};
+use super::incarnation::OnMove;
 use super::login::Login;
 use crate::base::fault::{Fault, FaultKind};
 use crate::host::{Host, Moment, Reader, Writer};
@@ -24,6 +25,9 @@ pub(crate) struct Dial {
     pub(crate) client_name: Option<String>,
     pub(crate) timeouts: Timeouts,
     pub(crate) on_message: OnMessage,
+    pub(crate) on_move: OnMove,
+    /// Sentinels hold none, and may not be asked about themselves.
+    pub(crate) holds_locks: bool,
 }
 
 /// A connection that owes a reply and is silent for this long is closed.
@@ -39,19 +43,24 @@ pub(super) struct Session {
     pub(super) halves: (Reader, Writer),
     /// The serial number of its credentials, if they rotate.
     pub(super) serial: Option<u64>,
+    /// The server's, if that was asked for and given.
+    pub(super) run_id: Option<String>,
 }
 
 impl Dial {
-    pub(super) async fn open(&self, address: &Address) -> Result<Session, Fault> {
+    pub(super) async fn open(&self, address: &Address, identifies: bool) -> Result<Session, Fault> {
         // A little before the connection is given up, so that the error can say what was slow.
         let deadline = self.host.now() + self.timeouts.connect / 8 * 7;
         let Some(keyring) = &self.access.keyring else {
-            return self.enter(address, None, deadline).await;
+            return self.enter(address, None, identifies, deadline).await;
         };
         let mut may_retry = true;
         loop {
             let issued = self.credentials(keyring, deadline).await?;
-            let fault = match self.enter(address, Some(&issued), deadline).await {
+            let fault = match self
+                .enter(address, Some(&issued), identifies, deadline)
+                .await
+            {
                 Ok(session) => {
                     keyring.accepted();
                     return Ok(session);
@@ -84,6 +93,7 @@ impl Dial {
         &self,
         address: &Address,
         issued: Option<&Issued>,
+        identifies: bool,
         deadline: Moment,
     ) -> Result<Session, Fault> {
         let mut halves = self.socket(address, deadline).await?;
@@ -91,9 +101,12 @@ impl Dial {
         let (name, failed) = (self.client_name.as_deref(), |error| {
             self.failure(address, &error)
         });
-        login.perform(name, address, &mut halves, failed).await?;
+        let run_id = login
+            .perform(name, identifies, address, &mut halves, failed)
+            .await?;
         Ok(Session {
             halves,
+            run_id,
             serial: issued.map(|issued| issued.serial),
         })
     }

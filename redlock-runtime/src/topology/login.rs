@@ -2,13 +2,13 @@
 
 use std::io;
 
-use redis::{ServerError, Value};
+use redis::{InfoDict, ServerError, Value};
 use tokio::io::AsyncWriteExt;
 
 use super::credentials::Issued;
 use super::endpoint::{Access, Address};
 use super::refusal;
-use super::request::Request;
+use super::request::{Request, decode};
 use crate::base::fault::{Fault, FaultKind};
 use crate::base::secret::Secret;
 use crate::host::{Reader, Writer};
@@ -24,6 +24,7 @@ pub(super) struct Login<'a> {
 enum Step {
     Auth,
     Select,
+    Identify,
     Optional,
 }
 
@@ -47,13 +48,15 @@ impl<'a> Login<'a> {
     }
 
     /// Nothing else is sent until this succeeds, or it would run as the wrong user or database.
+    /// If it `identifies` the server, it gives that one's `run_id`.
     pub(super) async fn perform(
         &self,
         client_name: Option<&str>,
+        identifies: bool,
         address: &Address,
         (reader, writer): &mut (Reader, Writer),
         failed: impl Fn(io::Error) -> Fault + Copy,
-    ) -> Result<(), Fault> {
+    ) -> Result<Option<String>, Fault> {
         let (access, mut steps) = (self.access, Vec::new());
         if let Some(auth) = self.request()
             && (!access.only_if_asked || asks_for_password(reader, writer).await.map_err(failed)?)
@@ -69,6 +72,9 @@ impl<'a> Login<'a> {
                 Request::new("CLIENT").arg("SETNAME").arg(name),
             ));
         }
+        if identifies {
+            steps.push((Step::Identify, Request::new("INFO").arg("server")));
+        }
         // Shows a full server or a refused client certificate before any lock is asked for.
         if steps.is_empty() && access.tls.is_some() {
             steps.push((Step::Optional, Request::new("PING")));
@@ -76,11 +82,16 @@ impl<'a> Login<'a> {
 
         let requests = steps.iter().map(|(_, request)| request);
         write(writer, requests).await.map_err(failed)?;
-        let mut decoder = Default::default();
+        let (mut decoder, mut run_id) = (Default::default(), None);
         for (step, _) in steps {
             let reply = redis::parse_redis_value_async(&mut decoder, reader).await;
             let reply = reply.map_err(|error| failed(io::Error::other(error)))?;
             let Value::ServerError(error) = reply else {
+                if let Step::Identify = step {
+                    run_id = decode::<InfoDict>(reply)
+                        .ok()
+                        .and_then(|info| info.get("run_id"));
+                }
                 continue;
             };
             let details = error.details().unwrap_or_default();
@@ -96,11 +107,11 @@ impl<'a> Login<'a> {
                     )));
                 }
                 Step::Select => return Err(refusal::fault(&error, address)),
-                // An ACL may well deny a name or a `PING`, and locking needs neither.
-                Step::Optional => {}
+                // An ACL may well deny any of these, and locking needs none.
+                Step::Identify | Step::Optional => {}
             }
         }
-        Ok(())
+        Ok(run_id)
     }
 
     /// `LogIn` if the credentials are wrong, and an outage if the server could not check them.

@@ -6,6 +6,7 @@ mod connection;
 pub(crate) mod credentials;
 mod dial;
 pub(crate) mod endpoint;
+mod incarnation;
 mod login;
 mod node;
 #[cfg(feature = "sentinel")]
@@ -38,14 +39,6 @@ use crate::host::Host;
 /// Redirects and script reloads that one request may go through.
 const MOST_HOPS: usize = 6;
 
-/// What only a deployment that can fail over needs.
-#[cfg_attr(not(feature = "sentinel"), allow(dead_code))]
-pub(crate) struct Failover {
-    pub(crate) sentinel_access: Access,
-    /// Called after a primary has been replaced.
-    pub(crate) on_move: Arc<dyn Fn() + Send + Sync>,
-}
-
 /// One Redis deployment, however many servers it has.
 pub(crate) struct Topology {
     pub(crate) host: Arc<dyn Host>,
@@ -56,35 +49,33 @@ pub(crate) struct Topology {
 
 impl Topology {
     /// Finds the servers. One server needs no finding, and is first contacted by the first request.
-    #[cfg_attr(
-        not(any(feature = "cluster", feature = "sentinel")),
-        allow(unused_variables)
-    )]
+    #[cfg_attr(not(feature = "sentinel"), allow(unused_variables))]
     pub(crate) async fn discover(
         deployment: &Deployment,
         dial: Dial,
-        failover: Failover,
+        sentinel_access: &Access,
     ) -> Result<Self, Fault> {
         let (host, doubt) = (dial.host.clone(), Arc::new(Notify::new()));
+        let on_move = dial.on_move.clone();
         let (addresses, dial) = (&deployment.addresses, Arc::new(dial));
         let router: Arc<dyn Router> = match &deployment.discovery {
             Discovery::Single => Arc::new(Single(Node::primary(addresses[0].clone(), dial))),
             #[cfg(feature = "sentinel")]
             Discovery::Sentinel { service } => {
-                let access = failover.sentinel_access;
+                let access = sentinel_access.clone();
                 let primary =
                     primary::Primary::by_sentinels(addresses, service, dial, access, &doubt);
-                watcher::start(&host, primary, &doubt, failover.on_move).await?
+                watcher::start(&host, primary, &doubt, on_move).await?
             }
             #[cfg(feature = "redisson-yaml")]
             Discovery::Roles => {
                 let primary = primary::Primary::by_roles(addresses, dial);
-                watcher::start(&host, primary, &doubt, failover.on_move).await?
+                watcher::start(&host, primary, &doubt, on_move).await?
             }
             #[cfg(feature = "cluster")]
             Discovery::Cluster => {
                 let cluster = cluster::Cluster::new(addresses, dial);
-                watcher::start(&host, cluster, &doubt, failover.on_move).await?
+                watcher::start(&host, cluster, &doubt, on_move).await?
             }
         };
         Ok(Self {

@@ -1,12 +1,12 @@
 //! One server's connections: a set for each tokio runtime that uses it.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use super::connection::{self, Connection};
 use super::dial::Dial;
 use super::endpoint::Address;
+use super::incarnation::Incarnation;
 use super::request::Request;
 use crate::base::fault::Fault;
 use crate::base::lock;
@@ -52,8 +52,7 @@ pub(crate) struct Node {
     dial: Arc<Dial>,
     must_be_primary: bool,
     links: Mutex<Vec<Link>>,
-    /// How many connections it has ever had.
-    opened: AtomicUsize,
+    incarnation: Arc<Incarnation>,
 }
 
 impl Node {
@@ -73,10 +72,10 @@ impl Node {
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             address,
+            incarnation: Arc::new(Incarnation::new(dial.on_move.clone())),
             dial,
             must_be_primary,
             links: Mutex::default(),
-            opened: AtomicUsize::new(0),
         })
     }
 
@@ -133,11 +132,11 @@ impl Node {
 
         links.retain(|link| link.connection.why_closed().is_none());
         let subscriber = purpose == Purpose::Messages;
-        let connection = connection::open(self.address.clone(), &self.dial, subscriber);
+        let incarnation = (!subscriber).then(|| self.incarnation.clone());
+        let connection = connection::open(self.address.clone(), &self.dial, incarnation);
         if self.must_be_primary && !subscriber {
             connection.check_role();
         }
-        self.opened.fetch_add(1, Ordering::Relaxed);
         links.push(Link {
             runtime,
             purpose,
@@ -156,13 +155,6 @@ impl Node {
         self.dial.host.spawn_on_keeper(Box::pin(async move {
             drop(node.upgrade().map(|node| node.connection(Lane::Commands)));
         }));
-    }
-
-    /// How many of its connections have ever broken or been closed.
-    pub(crate) fn closed_connections(&self) -> u64 {
-        let links = lock(&self.links);
-        let open = links.iter().filter(|link| link.connection.is_usable());
-        (self.opened.load(Ordering::Relaxed) - open.count()) as u64
     }
 
     /// Sends `request` on the shared connection.

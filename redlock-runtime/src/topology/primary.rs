@@ -66,6 +66,7 @@ impl Primary {
         let to_sentinels = Arc::new(Dial {
             access,
             on_message: Arc::new(move |_, _| doubt.notify_one()),
+            holds_locks: false,
             ..Dial::clone(&dial)
         });
         let witnesses = nodes(sentinels, &to_sentinels);

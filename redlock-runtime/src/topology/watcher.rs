@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::sync::{Notify, oneshot};
 
+use super::incarnation::OnMove;
 use super::router::Router;
 use crate::base::fault::Fault;
 use crate::host::Host;
@@ -27,7 +28,7 @@ pub(super) async fn start<R: Changing>(
     host: &Arc<dyn Host>,
     router: R,
     doubt: &Arc<Notify>,
-    on_move: Arc<dyn Fn() + Send + Sync>,
+    on_move: OnMove,
 ) -> Result<Arc<R>, Fault> {
     let router = Arc::new(router);
     // The first refresh runs there too, so that the user's runtime gets no sentinel connections.
@@ -52,7 +53,7 @@ async fn watch<R: Changing>(
     host: Arc<dyn Host>,
     router: Weak<R>,
     doubt: Arc<Notify>,
-    on_move: Arc<dyn Fn() + Send + Sync>,
+    on_move: OnMove,
 ) {
     let mut refreshed = host.now();
     loop {

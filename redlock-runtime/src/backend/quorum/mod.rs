@@ -264,9 +264,4 @@ impl Backend for Quorum {
             self.survey(ping).await.map(drop)
         })
     }
-
-    fn interruptions(&self, key: &str) -> u64 {
-        let members = self.members.iter();
-        members.map(|member| member.interruptions(key)).sum()
-    }
 }

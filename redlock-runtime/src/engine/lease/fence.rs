@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use super::OwnLease;
-use super::renewal::vanished;
 use super::state::{HeldKey, State};
 use crate::backend::Backend;
 use crate::base::lock;
@@ -72,8 +71,7 @@ impl OwnLease {
         let mut retry = Retry::for_lease(engine, self.options());
         let drawn = retry.run(&claim.key, draw).await;
         if matches!(drawn, Ok(None)) {
-            let is_interrupted = self.is_interrupted();
-            self.update(|state, _| vanished(state, &claim, is_interrupted));
+            self.update(|state, _| state.vanished(&claim, engine.failovers()));
         }
         self.check_for(self.options())?;
         let fence = drawn.map_err(|fault| LockError::from_fault(fault).for_key(name))?;

@@ -17,6 +17,7 @@ use tokio::sync::Notify;
 pub(super) use self::end::End;
 pub(crate) use self::fence::check_fences;
 pub(super) use self::renewal::Renewal;
+pub(super) use self::state::HeldKey;
 use self::state::State;
 use super::{Call, Engine, Options};
 use crate::base::lock;
@@ -32,8 +33,6 @@ struct Shared {
     engine: Arc<Engine>,
     id: u64,
     call: Call,
-    /// What [`Engine::interruptions`] gave before the keys were acquired.
-    interruptions: u64,
     state: Mutex<State>,
     /// Copies from the state, for the check before each poll.
     until: AtomicU64,
@@ -47,25 +46,19 @@ struct Shared {
 }
 
 impl OwnLease {
-    pub(super) fn new(engine: &Arc<Engine>, call: &Call, interruptions: u64) -> Self {
-        Self::with_state(
-            engine,
-            call,
-            interruptions,
-            State::new(call.options.clone(), false),
-        )
+    pub(super) fn new(engine: &Arc<Engine>, call: &Call) -> Self {
+        Self::with_state(engine, call, State::new(call.options.clone(), false))
     }
 
     pub(super) fn local(engine: &Arc<Engine>, call: &Call) -> Self {
-        Self::with_state(engine, call, 0, State::new(call.options.clone(), true))
+        Self::with_state(engine, call, State::new(call.options.clone(), true))
     }
 
-    fn with_state(engine: &Arc<Engine>, call: &Call, interruptions: u64, state: State) -> Self {
+    fn with_state(engine: &Arc<Engine>, call: &Call, state: State) -> Self {
         Self(Arc::new(Shared {
             engine: engine.clone(),
             id: engine.serial(),
             call: call.clone(),
-            interruptions,
             until: AtomicU64::new(state.until().0),
             local: AtomicBool::new(state.local),
             state: Mutex::new(state),
@@ -126,9 +119,9 @@ impl OwnLease {
         self.0.local.load(SeqCst)
     }
 
-    /// Whether it is local, or not known to have ended. This errs towards yes, and takes no lock.
+    /// Whether it is not known to have ended. This errs towards yes, and takes no lock.
     pub(super) fn may_go_on(&self) -> bool {
-        self.until() != Moment(0) || self.was_local()
+        self.until() != Moment(0)
     }
 
     /// Has `waker` woken when the lease ends, and says whether it could. If not, await `ended_for`.

@@ -20,17 +20,8 @@ use crate::protocol::{Claim, Stored};
 const PARKED: Duration = Duration::from_millis(500);
 
 impl OwnLease {
-    pub(in crate::engine) fn add(&self, claim: Arc<Claim>, until: Moment, fence: Option<u64>) {
-        self.update(|state, now| {
-            state.add(
-                HeldKey {
-                    claim,
-                    until,
-                    fence,
-                },
-                now,
-            )
-        });
+    pub(in crate::engine) fn add(&self, key: HeldKey) {
+        self.update(|state, now| state.add(key, now));
     }
 
     /// Takes the key of a `former` lease that has closed, unless that is being released, is nearly
@@ -38,10 +29,10 @@ impl OwnLease {
     pub(in crate::engine) fn inherit(&self, former: &Self) -> bool {
         let limits = |lease: &Self| (lease.options().ttl, lease.options().max_hold);
         let passed = (limits(self) == limits(former)).then(|| former.update(State::pass_on));
-        let Some((claim, until)) = passed.flatten() else {
+        let Some(key) = passed.flatten() else {
             return false;
         };
-        self.add(claim, until, None);
+        self.add(key);
         true
     }
 
@@ -143,8 +134,9 @@ impl OwnLease {
     /// Whether a release that finds the key gone may still have been decided while it was held:
     /// the keeper got there first, or the answer is late, or an outage excuses it.
     pub(in crate::engine) fn may_have_been_held(&self) -> bool {
-        let is_interrupted = self.is_interrupted();
         let state = lock(&self.0.state);
+        let is_interrupted =
+            self.options().runs_locally && state.is_shaken(self.engine().failovers());
         is_interrupted || state.taken_over || self.engine().now() >= state.certain
     }
 

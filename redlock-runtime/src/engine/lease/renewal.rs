@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::state::State;
-use super::{End, OwnLease, log_loss};
+use super::{OwnLease, log_loss};
 use crate::base::fault::Fault;
 use crate::engine::keeper::Releases;
 use crate::engine::margin::trusted;
@@ -31,14 +31,17 @@ impl Renewal {
     /// Gives the fault, if it is the first of a run of them.
     pub(in crate::engine) fn settle(&self, reply: Result<bool, Fault>) -> Option<Fault> {
         let lease = &self.lease;
-        let is_interrupted = matches!(reply, Ok(false)) && lease.is_interrupted();
+        let failovers = lease.engine().failovers();
         lease.update_aside(|state, now| {
             match reply {
                 _ if !state.is_renewed() => {}
                 // That was the old primary's word, and the new one is being asked.
-                Ok(true) if lease.engine().failovers() != self.failovers => {}
-                Ok(true) => state.renewed(self.index, self.sent + trusted(self.term), now),
-                Ok(false) => vanished(state, &self.claim, is_interrupted),
+                Ok(true) if failovers != self.failovers => {}
+                Ok(true) => {
+                    state.held[self.index].failovers = failovers;
+                    state.renewed(self.index, self.sent + trusted(self.term), now);
+                }
+                Ok(false) => state.vanished(&self.claim, failovers),
                 Err(fault) => return state.renewal_failed(fault.clone(), now).then_some(fault),
             }
             None
@@ -94,11 +97,6 @@ impl OwnLease {
         });
     }
 
-    /// Whether it would go on locally, and something like an outage has befallen its keys.
-    pub(super) fn is_interrupted(&self) -> bool {
-        self.engine().interruptions(self.options(), self.keys()) != self.0.interruptions
-    }
-
     /// As `update`, on the keeper's thread.
     fn update_aside<T>(&self, event: impl FnOnce(&mut State, Moment) -> T) -> T {
         let (outcome, loss) = self.apply(event);
@@ -106,15 +104,5 @@ impl OwnLease {
             self.engine().log_aside(move || log_loss(&loss));
         }
         outcome
-    }
-}
-
-/// A key that is gone after a restart or a failover is part of that outage.
-pub(super) fn vanished(state: &mut State, claim: &Claim, is_interrupted: bool) {
-    let key = Some(claim.key.clone());
-    if is_interrupted {
-        state.cut_off(End::Vanished, key);
-    } else {
-        state.end(End::Vanished, key);
     }
 }

@@ -31,6 +31,7 @@ use self::machine::{Action, Event, Scene, Wait};
 use self::report::Warnings;
 use super::keeper::PendingRelease;
 use super::keys::{Place, QUEUE};
+use super::lease::HeldKey;
 use super::margin::trusted;
 use super::{Call, Denial, Engine, OwnLease, Retry};
 use crate::backend::{Backend, Listener};
@@ -58,17 +59,11 @@ pub(super) struct Waiter<'a> {
 
 /// Where one round of asking has left a waiter.
 pub(super) enum Step {
-    Held(Held),
+    Held(HeldKey),
     Ask,
     /// Ask again after this long, or when there is news.
     Rest(Duration),
     Denied(Denial),
-}
-
-/// A key that is certainly held `until` then.
-pub(super) struct Held {
-    until: Moment,
-    fence: Option<u64>,
 }
 
 impl<'a> Waiter<'a> {
@@ -100,7 +95,7 @@ impl<'a> Waiter<'a> {
     }
 
     /// Goes on from `step` until the key is held or denied.
-    pub(super) async fn finish(&mut self, mut step: Step) -> Result<Held, Denial> {
+    pub(super) async fn finish(&mut self, mut step: Step) -> Result<HeldKey, Denial> {
         loop {
             match (step, &self.place) {
                 (Step::Held(held), _) => return Ok(held),
@@ -131,11 +126,11 @@ impl<'a> Waiter<'a> {
     }
 
     /// Passes the acquired key on, and with it the duty to release it.
-    pub(super) fn pass_to(mut self, lease: &OwnLease, held: Held) {
+    pub(super) fn pass_to(mut self, lease: &OwnLease, held: HeldKey) {
         self.wait.abandon_token();
-        lease.add(self.claim.clone(), held.until, held.fence);
+        lease.add(held);
         // The keeper may have been told of a failover before it knew of this key.
-        if self.wait.is_outdated(self.engine.failovers()) {
+        if self.wait.failovers() != self.engine.failovers() {
             lease.renew_now();
         }
     }
@@ -184,8 +179,12 @@ impl<'a> Waiter<'a> {
                     self.handle(Event::Confirmed { until, failovers })
                 }
                 (Action::Enter(until), answer) => {
-                    let fence = answer.as_ref().and_then(Answer::fence);
-                    return Ok(Step::Held(Held { until, fence }));
+                    return Ok(Step::Held(HeldKey {
+                        claim: self.claim.clone(),
+                        until,
+                        failovers: self.wait.failovers(),
+                        fence: answer.as_ref().and_then(Answer::fence),
+                    }));
                 }
                 (Action::GiveUp, Some(Answer::Refused(refusal) | Answer::Split(refusal))) => {
                     return Ok(Step::Denied(report::busy(self.call, refusal).into()));

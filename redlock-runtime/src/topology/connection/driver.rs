@@ -16,22 +16,24 @@ use crate::host::Reader;
 use crate::host::backoff::Backoff;
 use crate::topology::dial::{Dial, Session, TLS_HINT, Timeouts};
 use crate::topology::endpoint::Address;
+use crate::topology::incarnation::Incarnation;
 use crate::topology::login::Login;
 
 /// With no more unanswered requests than this, waiting for others costs more than a write.
 const FEW: usize = 6;
 
-/// Starts connecting, on the current runtime. Requests may be queued at once.
+/// Starts connecting, on the current runtime. Requests may be queued at once. A subscriber holds no
+/// locks, so it is the one kind that has no `incarnation` to keep informed.
 pub(in crate::topology) fn open(
     address: Address,
     dial: &Arc<Dial>,
-    subscriber: bool,
+    incarnation: Option<Arc<Incarnation>>,
 ) -> Arc<Connection> {
     let connection = Connection::new(address, dial.host.clone());
     let driver = Driver {
         connection: connection.clone(),
         dial: dial.clone(),
-        subscriber,
+        incarnation,
     };
     dial.host.spawn(Box::pin(driver.run()));
     connection
@@ -41,7 +43,7 @@ pub(in crate::topology) fn open(
 struct Driver {
     connection: Arc<Connection>,
     dial: Arc<Dial>,
-    subscriber: bool,
+    incarnation: Option<Arc<Incarnation>>,
 }
 
 impl Driver {
@@ -50,16 +52,31 @@ impl Driver {
             biased;
             () = self.serve() => {}
             () = self.connection.closed() => {}
-            () = self.watch_silence() => self.connection.close("went silent"),
+            () = self.watch_silence() => {
+                self.note_break();
+                self.connection.close("went silent");
+            }
         }
     }
 
     async fn serve(&self) {
         let connection = &self.connection;
-        let Session { halves, serial } = match Box::pin(self.dial.open(&connection.address)).await {
+        let identifies = self.dial.holds_locks && !self.is_subscriber();
+        let session = Box::pin(self.dial.open(&connection.address, identifies));
+        let Session {
+            halves,
+            serial,
+            run_id,
+        } = match session.await {
             Ok(session) => session,
-            Err(fault) => return connection.fail(fault),
+            Err(fault) => {
+                self.note_break();
+                return connection.fail(fault);
+            }
         };
+        if identifies && let Some(incarnation) = &self.incarnation {
+            incarnation.note_login(run_id);
+        }
         let (reader, writer) = halves;
         {
             let mut state = lock(&connection.state);
@@ -79,7 +96,16 @@ impl Driver {
         if !has_answered.into_inner() && self.dial.may_need_tls(&connection.address) {
             cause = format!("{cause}; {TLS_HINT}");
         }
+        self.note_break();
         connection.close(&format!("broke: {cause}"));
+    }
+
+    fn is_subscriber(&self) -> bool {
+        self.incarnation.is_none()
+    }
+
+    fn note_break(&self) {
+        self.incarnation.iter().for_each(|it| it.note_break());
     }
 
     /// Follows the credentials as they rotate. It never completes.
@@ -91,7 +117,7 @@ impl Driver {
         let mut backoff = Backoff::LOG_IN;
         loop {
             let issued = keyring.after(host, serial).await;
-            if self.subscriber {
+            if self.is_subscriber() {
                 // Redis takes no `AUTH` from a subscriber.
                 connection.supersede();
                 return pending().await;
@@ -145,7 +171,7 @@ impl Driver {
         let mut decoder = Default::default();
         loop {
             match redis::parse_redis_value_async(&mut decoder, &mut reader).await {
-                Ok(reply) if self.subscriber && self.take_push(&reply) => {}
+                Ok(reply) if self.is_subscriber() && self.take_push(&reply) => {}
                 Ok(reply) => self.connection.deliver(self.unless_logged_out(reply)),
                 Err(error) => return error.to_string(),
             }

@@ -49,10 +49,13 @@ pub(super) struct State {
     pub(super) taken_over: bool,
 }
 
-pub(super) struct HeldKey {
-    pub(super) claim: Arc<Claim>,
-    pub(super) until: Moment,
-    pub(super) fence: Option<u64>,
+#[derive(Clone)]
+pub(in crate::engine) struct HeldKey {
+    pub(in crate::engine) claim: Arc<Claim>,
+    pub(in crate::engine) until: Moment,
+    /// How many failovers there had been when Redis was last known to have it.
+    pub(in crate::engine) failovers: u64,
+    pub(in crate::engine) fence: Option<u64>,
 }
 
 impl State {
@@ -178,6 +181,20 @@ impl State {
         self.due = self.due.map(|due| due.min(time));
     }
 
+    /// Whether a restart or a failover may have taken one of its keys, now that there have been so many.
+    pub(super) fn is_shaken(&self, failovers: u64) -> bool {
+        self.held.iter().any(|held| held.failovers != failovers)
+    }
+
+    /// Redis lacks the key of `claim`. After a restart or a failover, that is part of the outage.
+    pub(super) fn vanished(&mut self, claim: &Claim, failovers: u64) {
+        let key = Some(claim.key.clone());
+        match self.is_shaken(failovers) {
+            true => self.cut_off(End::Vanished, key),
+            false => self.end(End::Vanished, key),
+        }
+    }
+
     /// An outage has taken it from us. A body that runs without Redis goes on.
     pub(super) fn cut_off(&mut self, end: End, key: Option<String>) {
         if self.options.runs_locally && self.began.is_some() && self.end.is_none() {
@@ -221,12 +238,15 @@ impl State {
     }
 
     /// Its one key and when that ends, for another lease to have in place of a release.
-    pub(super) fn pass_on(&mut self, now: Moment) -> Option<(Arc<Claim>, Moment)> {
+    pub(super) fn pass_on(&mut self, now: Moment) -> Option<HeldKey> {
         if self.taken_over || self.certain - now < self.options.least_lease() * 2 {
             return None;
         }
         (self.taken_over, self.due) = (true, None);
-        Some((self.held.first()?.claim.clone(), self.certain))
+        Some(HeldKey {
+            fence: None,
+            ..self.held.first()?.clone()
+        })
     }
 
     pub(super) fn releases(&self, decided: Moment) -> Vec<PendingRelease> {

@@ -28,6 +28,7 @@ fn begun(options: Options, ends: &[u64]) -> State {
             HeldKey {
                 claim,
                 until,
+                failovers: 0,
                 fence: None,
             },
             at(0),

@@ -111,7 +111,9 @@ impl<'a> Wait<'a> {
             Event::Refused(..) => Action::AskAgain,
             Event::Acquired if self.capabilities.renews_itself => Action::Confirm(Moment::NEVER),
             Event::Acquired => Action::Confirm(self.last.sent + trusted(self.options.first_term())),
-            Event::Confirmed { failovers, .. } if self.is_outdated(failovers) => Action::AskAgain,
+            Event::Confirmed { failovers, .. } if failovers != self.last.failovers => {
+                Action::AskAgain
+            }
             Event::Confirmed { until, .. } if until - now < self.options.least_lease() => {
                 Action::TooLate
             }
@@ -160,9 +162,9 @@ impl<'a> Wait<'a> {
         (self.last.sent, self.last.answered)
     }
 
-    /// Whether the last request may have gone to a primary that has since been replaced.
-    pub(super) fn is_outdated(&self, failovers: u64) -> bool {
-        failovers != self.last.failovers
+    /// How many failovers there had been when the last request was sent.
+    pub(super) fn failovers(&self) -> u64 {
+        self.last.failovers
     }
 
     fn awake(&mut self, scene: Scene, now: Moment, dice: Dice<'_>) -> Action {
@@ -178,7 +180,7 @@ impl<'a> Wait<'a> {
             };
         };
         let grant = Queue::trust_grant(spot.granted, &self.last, self.options, now);
-        match grant.filter(|_| !self.is_outdated(scene.failovers)) {
+        match grant.filter(|_| scene.failovers == self.last.failovers) {
             _ if scene.has_just_joined && !scene.queues && !steps_aside => {
                 Action::Rest(if spot.is_first {
                     self.race.pause(dice)
