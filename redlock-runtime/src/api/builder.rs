@@ -10,7 +10,6 @@ use std::time::Duration;
 use crate::base::secret::Secret;
 use crate::format::Format;
 use crate::host::Host;
-use crate::protocol::Release;
 use crate::settings::{Draft, ReplicaCount, Values};
 use crate::topology::credentials::{Credentials, Provider};
 use crate::topology::tls::Pem;
@@ -48,7 +47,7 @@ impl ClientBuilder {
     }
 
     /// The last word wins, also between alternatives such as `password` and `password_file`.
-    fn set(mut self, change: impl FnOnce(&mut Values)) -> Self {
+    pub(super) fn set(mut self, change: impl FnOnce(&mut Values)) -> Self {
         let mut latest = Values::default();
         change(&mut latest);
         self.settings.chosen = latest.over(self.settings.chosen);
@@ -82,16 +81,6 @@ impl ClientBuilder {
     /// get `Unavailable` at once, until it is back. Holders still try to renew. Default: off.
     pub fn fail_fast(self, fail_fast: bool) -> Self {
         self.set(|to| to.fail_fast = Some(fail_fast))
-    }
-
-    /// As [`Lock::release`](crate::Lock::release), for calls that do not say and have no `once`.
-    pub fn release(self, release: Release) -> Self {
-        self.set(|to| to.release = Some(release))
-    }
-
-    /// As [`Lock::batch`](crate::Lock::batch), for calls that do not say and can take it.
-    pub fn batch(self, batch: Duration) -> Self {
-        self.set(|to| to.batch = Some(batch))
     }
 
     /// The layout of locks in Redis, to share them with other programs.

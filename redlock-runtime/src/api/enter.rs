@@ -6,23 +6,18 @@ use tracing::Instrument;
 
 use super::entered::Entered;
 use super::lock::Lock;
-use super::nesting::{self, Acquired, Frame, Turn};
+use super::nesting::{self, Acquired, Frame, Turn, check_thread};
 use super::request::Request;
 use super::telemetry::Record;
-use super::{global, key, partly_done};
+use super::{global, key, layers, partly_done};
 use crate::engine::{Call, Denial, Engine};
-use crate::error::{ConfigKind, ErrorKind, LockError};
+use crate::error::{ErrorKind, LockError};
 
 impl Lock {
     /// It gives [`Denial::Done`] only to a call that replays, and only with a value for it.
     pub(crate) async fn enter(mut self: Box<Self>) -> Result<Entered, Denial> {
         let engine = self.engine();
-        let mut record = Record::start(
-            engine.as_ref().ok(),
-            self.label,
-            &self.keys,
-            self.choices.style,
-        );
+        let mut record = Record::start(engine.as_ref().ok(), self.label, &self.keys);
         let (span, around) = (record.wait_span(), nesting::current());
         let checked = (self
             .choices
@@ -51,6 +46,7 @@ impl Lock {
             }) => {
                 let fence = (self.choices.fences).then(|| lease.known_fence());
                 record.entered(&keys[0], self.choices.style);
+                layers::observe(&mut record, &lease);
                 let turns: Option<Arc<[Turn]>> = (!turns.is_empty()).then(|| turns.into());
                 let frame = Frame::new(lease, turns.as_ref(), &self.choices, around);
                 Ok(Entered::new(
@@ -63,7 +59,7 @@ impl Lock {
                 ))
             }
             Err(Denial::Done(marker)) if marker.stored.is_some() => {
-                record.replayed(&marker.key);
+                record.end(Request::report_value(self.label, &marker));
                 Err(Denial::Done(marker))
             }
             Err(denial) => Err(self
@@ -104,7 +100,8 @@ impl Lock {
         let choices = &self.choices;
         let share = |options| engine.share(options);
         let call = Call {
-            options: (choices.check(engine, keys.len()).map(share)).map_err(LockError::config)?,
+            options: (layers::resolve(choices, engine, keys.len()).map(share))
+                .map_err(LockError::config)?,
             identities: (choices.request.as_ref()).map(|it| Arc::new(it.identities(&keys))),
             keys,
             wait: choices.wait(engine),
@@ -154,27 +151,4 @@ impl Lock {
         record.refused(&error, choices.skips && is_skip);
         error
     }
-}
-
-/// Fails if the call would block the one thread that can finish the body that it waits for.
-fn check_thread(
-    engine: &Arc<Engine>,
-    call: &Call,
-    around: Option<&Frame>,
-) -> Result<(), LockError> {
-    let is_stuck = |key: &&String| {
-        around.is_none_or(|frame| frame.enclosed(engine, key).is_none())
-            && engine.is_held_by_this_thread(key, call.options.mode)
-    };
-    let Some(key) = call
-        .keys
-        .iter()
-        .find(is_stuck)
-        .filter(|_| !call.wait.is_zero())
-    else {
-        return Ok(());
-    };
-    let cause = "an async body holds this key on the runtime's only thread, which a blocking wait \
-                 would stop for ever; call this through `spawn_blocking`";
-    Err(LockError::config_of(ConfigKind::Deadlock, cause).for_key(key))
 }

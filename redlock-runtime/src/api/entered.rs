@@ -3,21 +3,18 @@
 use std::future::{pending, poll_fn};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::task::{Context, Poll};
 
 use futures_util::future::{BoxFuture, select};
 use tracing::span;
 
 use super::detach::detach;
-use super::finishing::Shields;
 use super::lease::Lease;
 use super::nesting::{Frame, InFrame, Turn, lost_caller};
-use super::options::{Choices, OnShutdown, Style};
+use super::options::{Choices, Style};
 use super::request::Request;
-use super::stored;
 use super::telemetry::Record;
-use crate::engine::{Owner, Phase};
+use crate::engine::{Cause, Owner, Phase};
 use crate::error::{ErrorKind, LockError};
 
 /// A held lock. Dropping it releases.
@@ -30,7 +27,7 @@ struct Inside {
     _turns: Option<Arc<[Turn]>>,
     fence: Option<u64>,
     record: Record,
-    /// The stage of a shutdown at which a leader's body is dropped.
+    /// The stage of a shutdown at which its body is dropped, if at any.
     stops_at: Option<Phase>,
     request: Option<Box<Request>>,
     /// Its call is dropped with the body that made it.
@@ -71,17 +68,13 @@ impl Entered {
         record: Record,
         choices: Choices,
     ) -> Self {
-        let stops_at = match choices.on_shutdown.unwrap_or_default() {
-            OnShutdown::Cancel => Phase::Draining,
-            OnShutdown::Finish => Phase::GraceOver,
-        };
         Self(Box::new(Inside {
             frame,
             owner: Some(owner),
             _turns: turns,
             fence,
             record,
-            stops_at: (choices.style == Style::Leader).then_some(stops_at),
+            stops_at: None,
             is_in_callers_future: choices.style == Style::Body,
             request: choices.request,
         }))
@@ -103,13 +96,22 @@ impl Entered {
         &self.0.frame.lease
     }
 
+    pub(super) fn record(&mut self) -> &mut Record {
+        &mut self.0.record
+    }
+
+    /// Has the body dropped when a shutdown reaches `phase`.
+    pub(super) fn stop_at(&mut self, phase: Phase) {
+        self.0.stops_at = Some(phase);
+    }
+
     /// Loses the lease now if a test has asked for that.
     pub(super) fn apply_simulated_loss(&self) {
         let lease = self.borrow_lease();
         if let Some(name) = lease.engine().simulated_loss(lease.keys())
             && let Some(holder) = lease.holder_of(name)
         {
-            holder.lose_by_simulation(name);
+            holder.lose(name, Cause::Simulated);
         }
     }
 
@@ -225,18 +227,17 @@ impl Entered {
         stopped: Option<ErrorKind>,
     ) -> BoxFuture<'static, Result<(), LockError>> {
         Box::pin(async move {
-            let was_local = self.borrow_lease().is_local();
             let outcome = match self.0.owner.take() {
                 Some(owner) => owner.release(self.borrow_lease().check().err()).await,
                 None => Ok(()),
             };
             let failure = stopped.or(outcome.as_ref().err().map(LockError::kind));
-            self.0.record.finished(failure, was_local);
+            self.0.record.finished(failure);
             let is_held_back =
-                self.0.is_in_callers_future && (failure.is_some() || !self.0.frame.cancels);
+                self.0.is_in_callers_future && (failure.is_some() || self.0.frame.finishes());
             drop(self);
             if is_held_back && let Some(caller) = lost_caller() {
-                Box::pin(caller.shields.await_drop(&caller.lease)).await;
+                Box::pin(caller.await_drop()).await;
             }
             outcome
         })
@@ -244,19 +245,17 @@ impl Entered {
 
     fn complete(&self, completion: Completion) {
         let lease = self.borrow_lease();
-        match (
-            completion,
-            self.0.request.as_deref().and_then(Request::digest),
-        ) {
-            (Completion::Undone, _) => {}
-            // A value for `replay` is stored all the same, since its caller is about to get it.
-            (Completion::Done, _) if self.0.frame.lacks_work() => {}
-            (Completion::Storing(encoded), Some(digest)) => {
-                lease
-                    .own
-                    .complete_storing(stored::seal(lease.key(), digest, encoded));
+        match completion {
+            Completion::Undone => {}
+            Completion::Done if self.0.frame.lacks_work() => {}
+            Completion::Done => lease.complete(),
+            // A value is stored even if some work is missing, since its caller is about to get it.
+            Completion::Storing(encoded) => {
+                match (self.0.request.as_ref()).and_then(|it| it.seal(lease.key(), encoded)) {
+                    Some(stored) => lease.own.complete_storing(stored),
+                    None => lease.complete(),
+                }
             }
-            (Completion::Done | Completion::Storing(_), _) => lease.complete(),
         }
     }
 
@@ -271,7 +270,7 @@ impl Entered {
         let has_started = interruption.is_some();
         self.borrow_lease().own.polled();
         self.check(has_started)?;
-        if !has_started && !self.0.frame.cancels && lost_caller().is_some() {
+        if !has_started && self.0.frame.finishes() && lost_caller().is_some() {
             let lease = self.borrow_lease();
             let error = LockError::new(ErrorKind::Lost, "the body around it has lost its lease");
             return Err(not_started(lease, error.for_key(lease.key())));
@@ -281,7 +280,7 @@ impl Entered {
             self.apply_simulated_loss();
         }
         if is_pending {
-            self.0.frame.shields.wake_when_down(cx.waker());
+            self.0.frame.wake_when_droppable(cx.waker());
             if self.0.stops_at.is_none() && self.borrow_lease().wake_at_end(cx.waker()) {
                 interruption.get_or_insert_with(|| Box::pin(pending()));
                 return self.check(true);
@@ -315,7 +314,7 @@ impl Entered {
                 .lease
                 .check()
                 .map_err(|error| not_started(&frame.lease, error))?;
-        } else if !frame.shields.are_up() && frame.cancels_now() {
+        } else if frame.is_droppable() {
             frame.lease.check()?;
         }
         let open = stops_at.map_or(Ok(()), |phase| frame.lease.engine().check_before(phase));
@@ -342,7 +341,7 @@ struct Watched<'a, F> {
 
 impl<'a, F: Future> Watched<'a, F> {
     fn new(entered: &'a Entered, body: Pin<&'a mut Option<F>>) -> Self {
-        entered.0.frame.outer_shields().for_each(Shields::raise);
+        entered.0.frame.arrive();
         Self { entered, body }
     }
 
@@ -361,9 +360,7 @@ impl<F> Drop for Watched<'_, F> {
         if self.body.is_some() {
             self.entered.within(|| self.body.set(None));
         }
-        let frame = &self.entered.0.frame;
-        frame.has_left.store(true, SeqCst);
-        frame.outer_shields().for_each(Shields::lower);
+        self.entered.0.frame.leave();
     }
 }
 

@@ -7,13 +7,28 @@ use super::entered::Entered;
 use super::lease::Lease;
 use super::lock::Lock;
 use super::options::Style;
-use crate::engine::Phase;
+use super::telemetry::FAILED;
+use crate::engine::{Phase, Work};
 use crate::error::{ConfigKind, ErrorKind, LockError};
 use crate::host::Moment;
 use crate::host::backoff::Backoff;
 
 /// After a term this long, the next one is tried promptly again.
 const SOUND_TERM: Duration = Duration::from_secs(10);
+
+const STYLE: Style =
+    Style::Standby("so a `leader` would wait for itself; give it a key of its own");
+
+/// What happens to a leader's body when its client shuts down.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OnShutdown {
+    /// Drop it at its next await.
+    #[default]
+    Cancel,
+    /// Give it the shutdown's grace to return, and drop it then.
+    Finish,
+}
 
 /// Stands for election again and again.
 pub struct Candidate {
@@ -24,6 +39,15 @@ pub struct Candidate {
 }
 
 impl Lock {
+    /// What a shutdown does with the body of a [`leader`](Self::leader).
+    pub fn on_shutdown(mut self, on_shutdown: OnShutdown) -> Self {
+        self.choices.stops_at = Some(match on_shutdown {
+            OnShutdown::Cancel => Phase::Draining,
+            OnShutdown::Finish => Phase::GraceOver,
+        });
+        self
+    }
+
     /// Stands for election, quietly and through any outage, and runs `body` while it leads. If the
     /// lease is lost, the body is dropped, and a later term calls `body` again. Whatever the body
     /// returns within its term ends the call, and an `Err` is logged. With [`permits`](Self::permits) there are that many
@@ -70,7 +94,7 @@ impl Candidate {
             if has_failed {
                 self.pause().await?;
             }
-            match self.lock.clone().enter_as(Style::Leader).await {
+            match self.lock.clone().enter_as(STYLE).await {
                 Err(error) if error.kind() == ErrorKind::Unavailable => has_failed = true,
                 // A managed service moves its address to the new primary some time after a failover.
                 Err(error) if error.config_kind() == Some(ConfigKind::Replica) => {
@@ -80,9 +104,7 @@ impl Candidate {
                     has_failed = true;
                 }
                 outcome => {
-                    let term = outcome?;
-                    self.elected = Some(term.borrow_lease().engine().host.now());
-                    return Ok(term);
+                    return Ok(self.take_office(outcome?));
                 }
             }
         }
@@ -100,6 +122,35 @@ impl Candidate {
         };
         let _ = term.release_after(&outcome).await;
         is_over.then_some(outcome)
+    }
+
+    /// Has a shutdown stop the term, and has its beginning and its end reported.
+    fn take_office(&mut self, mut term: Entered) -> Entered {
+        let lease = term.lease();
+        let (host, key) = (lease.engine().host.clone(), lease.key());
+        let elected = *self.elected.insert(host.now());
+        let counted = lease.engine().count(Work::Stoppable);
+        term.stop_at(self.lock.choices.stops_at.unwrap_or(Phase::Draining));
+
+        let (record, template) = (term.record(), self.lock.label);
+        tracing::info!(parent: &record.span, template, key, "a term as leader has begun");
+        #[cfg(feature = "metrics")]
+        {
+            metrics::counter!("redlock_terms_total", "template" => template).increment(1);
+            metrics::gauge!("redlock_leading", "template" => template).increment(1);
+        }
+        record.witness(move |span, template, outcome| {
+            if outcome == FAILED {
+                let message = "the leader's body returned an error, so this replica stands no more";
+                tracing::error!(parent: span, template, "{message}");
+            }
+            let held = host.now() - elected;
+            tracing::info!(parent: span, template, ?held, outcome, "a term as leader has ended");
+            #[cfg(feature = "metrics")]
+            metrics::gauge!("redlock_leading", "template" => template).decrement(1);
+            drop(counted);
+        });
+        term
     }
 
     async fn pause(&mut self) -> Result<(), LockError> {

@@ -87,16 +87,6 @@ impl Lease {
         select(pin!(draining), pin!(self.lost())).await;
     }
 
-    /// Whether the body runs without Redis, by [`OnUnavailable::Run`](crate::OnUnavailable::Run),
-    /// so that other processes may run it too. An outage can make this true at any time.
-    #[must_use]
-    pub fn is_local(&self) -> bool {
-        self.parts().any(|part| {
-            part.has_ended();
-            part.was_local()
-        })
-    }
-
     /// How long the lease lasts even if no further renewal is answered. It is zero once the lease
     /// has ended, and `None` if nothing limits it, as on `memory://`.
     #[must_use]

@@ -6,9 +6,8 @@ use std::time::Duration;
 
 use super::client::Client;
 use super::key;
-use super::options::{Allow, Choices, OnLost, OnShutdown, OnUnavailable};
+use super::options::{Allow, Choices, OnLost};
 use crate::engine::Engine;
-use crate::protocol::Release;
 
 /// A lock that is about to be taken, from [`Client::lock`](crate::Client::lock) or
 /// [`Client::lock_all`](crate::Client::lock_all).
@@ -114,35 +113,6 @@ impl Lock {
     /// What [`run`](Self::run) does with a body whose lease ends under it.
     pub fn on_lost(mut self, on_lost: OnLost) -> Self {
         self.choices.on_lost = Some(on_lost);
-        self
-    }
-
-    /// What happens if Redis cannot be reached.
-    pub fn on_unavailable(mut self, on_unavailable: OnUnavailable) -> Self {
-        self.choices.on_unavailable = on_unavailable;
-        self
-    }
-
-    /// What a shutdown does with the body of a [`leader`](Self::leader).
-    pub fn on_shutdown(mut self, on_shutdown: OnShutdown) -> Self {
-        self.choices.on_shutdown = Some(on_shutdown);
-        self
-    }
-
-    /// Whether the call waits for its release. [`Release::Background`] does not go with
-    /// [`once`](Self::once). Default: the client's.
-    pub fn release(mut self, release: Release) -> Self {
-        self.choices.release = Some(release);
-        self
-    }
-
-    /// For up to this long after getting the key, the client passes it among its own `batch` calls
-    /// with no round trip. Other clients wait that much longer, and out of order.
-    ///
-    /// It is for an exclusive lock on one key, with no `once` or `min_hold`, and is at most a third
-    /// of the `ttl`. Zero turns it off. Default: the client's.
-    pub fn batch(mut self, batch: Duration) -> Self {
-        self.choices.batch = Some(batch);
         self
     }
 

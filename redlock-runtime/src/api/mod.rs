@@ -1,17 +1,16 @@
 //! The public interface. It knows no Redis command.
 //!
-//! Each file uses only those in the groups after it.
+//! Each file uses only those in the groups after it, but for the methods in `replay`.
 
 // The ways to run something under a lock.
 pub(crate) mod blocking;
 pub(crate) mod leader;
-#[cfg(feature = "serde")]
-pub(crate) mod replay;
 mod run;
 
 // From a lock to a body under it.
 mod enter;
 pub(crate) mod guard;
+pub(crate) mod layers;
 mod partly_done;
 
 pub(crate) mod entered;
@@ -31,11 +30,10 @@ mod telemetry;
 
 pub(crate) mod options;
 
-pub(crate) mod request;
+mod request;
 
 // Leaves.
-mod finishing;
 mod key;
 pub(crate) mod lease;
+pub(crate) mod replay;
 mod scope;
-pub(crate) mod stored;

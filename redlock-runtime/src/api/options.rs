@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use super::request::Request;
-use crate::engine::{Engine, Options, check_fences};
-use crate::protocol::{FOREVER, Mode, Release};
-use crate::settings::{check_batch, check_ttl};
+use crate::engine::layers::{Layers, Wanted};
+use crate::engine::{Engine, Options, Patience, Phase, check_fences};
+use crate::protocol::{FOREVER, Mode};
+use crate::settings::check_ttl;
 
 /// What happens to a body whose lease ends under it. The caller gets `Lost` either way.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,29 +16,6 @@ pub enum OnLost {
     #[default]
     Cancel,
     /// Let it run to its end.
-    Finish,
-}
-
-/// What happens to a call that cannot reach Redis.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum OnUnavailable {
-    /// It gets `Unavailable`.
-    #[default]
-    Fail,
-    /// Its body runs, taking turns only with its own client's callers. This is for locks that only
-    /// save work: see [`Lease::is_local`](crate::Lease::is_local).
-    Run,
-}
-
-/// What happens to a leader's body when its client shuts down.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum OnShutdown {
-    /// Drop it at its next await.
-    #[default]
-    Cancel,
-    /// Give it the shutdown's grace to return, and drop it then.
     Finish,
 }
 
@@ -60,13 +38,20 @@ pub(crate) enum Style {
     /// A body in the caller's future.
     #[default]
     Body,
-    /// The same, and started afresh for each term.
-    Leader,
+    /// The same, for a call that waits for as long as it takes, and whose caller may never look at
+    /// what it returns. It is no part of a body around it, and the text says why it cannot re-enter.
+    Standby(&'static str),
     /// A body on the caller's thread.
     Blocking,
     /// A body on a task of its own.
     Detached,
     Guard,
+}
+
+impl Style {
+    pub(super) fn stands_by(self) -> bool {
+        matches!(self, Self::Standby(_))
+    }
 }
 
 #[derive(Clone, Default)]
@@ -80,10 +65,9 @@ pub(crate) struct Choices {
     pub(crate) shared: bool,
     pub(crate) permits: Option<usize>,
     pub(crate) on_lost: Option<OnLost>,
-    pub(crate) on_unavailable: OnUnavailable,
-    pub(crate) on_shutdown: Option<OnShutdown>,
-    pub(crate) release: Option<Release>,
-    pub(crate) batch: Option<Duration>,
+    /// The stage of a shutdown at which its body is dropped, if it has said.
+    pub(crate) stops_at: Option<Phase>,
+    pub(crate) layers: Wanted,
     pub(crate) function: &'static str,
     /// What tells a `once` call from another on its key, if anything does.
     pub(crate) request: Option<Box<Request>>,
@@ -104,49 +88,60 @@ impl Choices {
         self.request.get_or_insert_default()
     }
 
-    fn replays(&self) -> bool {
-        self.request.as_ref().is_some_and(|it| it.name.is_some())
+    pub(super) fn stores_value(&self) -> bool {
+        self.request.as_deref().is_some_and(Request::stores_value)
     }
 
     pub(super) fn cancels_on_loss(&self) -> bool {
-        let finishes_by_default = self.replays() || self.style == Style::Blocking;
+        let finishes_by_default = self.stores_value() || self.style == Style::Blocking;
         self.on_lost
             .map_or(!finishes_by_default, |policy| policy == OnLost::Cancel)
     }
 
     pub(super) fn wait(&self, engine: &Engine) -> Duration {
         match self.style {
-            Style::Leader => FOREVER,
+            Style::Standby(_) => FOREVER,
             _ => self.wait.unwrap_or(engine.settings.wait).min(FOREVER),
         }
     }
 
-    /// Fails with what is wrong, and what to change.
-    pub(super) fn check(&self, engine: &Engine, keys: usize) -> Result<Options, String> {
-        let mut options = Options {
+    /// With the client's defaults filled in, and no layer yet.
+    pub(super) fn options(&self, engine: &Engine) -> Result<Options, String> {
+        let options = Options {
             mode: self.mode()?,
             ttl: self.ttl.unwrap_or(engine.settings.ttl).min(FOREVER),
             max_hold: self.max_hold.unwrap_or(FOREVER).min(FOREVER),
             min_hold: self.min_hold.min(FOREVER),
             once: self.once.map(|once| once.min(FOREVER)),
             function: self.function,
-            runs_locally: self.on_unavailable == OnUnavailable::Run,
-            reads_stored: self.replays(),
-            leads: self.style == Style::Leader,
+            patience: match self.style {
+                Style::Standby(_) => Patience::Endless,
+                _ if engine.settings.fail_fast => Patience::FailFast,
+                _ => Patience::Bounded,
+            },
+            reads_stored: self.stores_value(),
             fences: self.fences,
-            releases_in_background: self.once.is_none()
-                && self.release.unwrap_or(engine.settings.release) == Release::Background,
-            batch: self.batch.unwrap_or(engine.settings.batch),
+            layers: Layers::NONE,
         };
-        check_ttl(options.ttl)?;
-        if !options.batch.is_zero()
-            && let Err(cause) = admits_batch(&options, keys)
-        {
-            // The client's setting passes by a call that cannot take it.
-            self.batch.map_or(Ok(()), |_| Err(cause))?;
-            options.batch = Duration::ZERO;
-        }
-        self.contradiction(&options, keys).map_or(Ok(()), Err)?;
+        check_ttl(options.ttl).map(|()| options)
+    }
+
+    /// Fails with what is wrong, and what to change. The macro has these rules too, and its
+    /// `validate/parity.rs` holds the two to one verdict.
+    pub(super) fn check(
+        &self,
+        options: &Options,
+        engine: &Engine,
+        keys: usize,
+    ) -> Result<(), String> {
+        #[rustfmt::skip]
+        refuse([
+            (options.max_hold.is_zero(), "a `max_hold` of zero leaves no time to work; raise or remove it"),
+            (options.once == Some(Duration::ZERO), "a `once` of zero would remember nothing; raise or remove it"),
+            (options.min_hold > options.max_hold, "`min_hold` is longer than `max_hold`; shorten it"),
+            (self.fences && keys > 1, "each of several keys has its own fence; use `fence_for(key)`"),
+            (self.style == Style::Blocking && self.on_lost == Some(OnLost::Cancel), "a blocking body cannot be cancelled; remove `on_lost`"),
+        ])?;
         if self.fences {
             check_fences(engine.settings.format)?;
         }
@@ -167,7 +162,7 @@ impl Choices {
                 "a quorum cannot count `permits`, since its majorities overlap; use one deployment"
                     .into(),
             ),
-            _ => Ok(options),
+            _ => Ok(()),
         }
     }
 
@@ -181,52 +176,10 @@ impl Choices {
             (false, None) => Ok(Mode::Exclusive),
         }
     }
-
-    /// The macro has these rules too, and its `validate/parity.rs` holds the two to one verdict.
-    #[rustfmt::skip]
-    fn contradiction(&self, options: &Options, keys: usize) -> Option<&'static str> {
-        let Options { max_hold, min_hold, runs_locally, reads_stored: replays, leads, .. } = *options;
-        let once = options.once.is_some();
-        let has_fingerprint = self.request.as_ref().is_some_and(|it| it.fingerprint.is_some());
-        [
-            (max_hold.is_zero(), "a `max_hold` of zero leaves no time to work; raise or remove it"),
-            (options.once == Some(Duration::ZERO), "a `once` of zero would remember nothing; raise or remove it"),
-            (min_hold > max_hold, "`min_hold` is longer than `max_hold`; shorten it"),
-            (replays && !once, "`replay` keeps its value for as long as `once`; add that"),
-            (replays && keys > 1, "`replay` stores one value under one key; lock one key"),
-            (!replays && has_fingerprint, "a `fingerprint` is checked only by `replay`; use that, or remove it"),
-            (self.fences && keys > 1, "each of several keys has its own fence; use `fence_for(key)`"),
-            (leads && self.on_lost.is_some(), "a `leader` that loses its lease always stops and stands again; remove `on_lost`"),
-            (leads && self.wait.is_some(), "a `leader` waits for as long as it takes; remove `wait`"),
-            (leads && self.skips, "a `leader` waits to take over; remove `skip`"),
-            (replays && self.skips, "`replay` gives later callers the value; remove `skip`"),
-            (leads && once, "a `leader` is never done; remove `once`"),
-            (leads && self.shared, "with `shared` everyone would be `leader`; use `permits` for several"),
-            (!leads && self.on_shutdown.is_some(), "a shutdown stops only a `leader`; remove `on_shutdown`"),
-            (runs_locally && leads, "without Redis every replica would be `leader`; remove `on_unavailable`"),
-            (runs_locally && !min_hold.is_zero(), "`min_hold` cannot be kept without Redis; remove it or `on_unavailable`"),
-            (runs_locally && once && !replays, "`once` cannot be kept without Redis; remove it or `on_unavailable`, or use `replay` for a cache"),
-            (once && self.release == Some(Release::Background), "a `once` run must see its marker written; remove `release`"),
-            (self.style == Style::Blocking && self.on_lost == Some(OnLost::Cancel), "a blocking body cannot be cancelled; remove `on_lost`"),
-        ]
-        .into_iter()
-        .find_map(|(applies, cause)| applies.then_some(cause))
-    }
 }
 
-fn admits_batch(options: &Options, keys: usize) -> Result<(), String> {
-    let obstacles = [
-        (keys > 1, "several keys"),
-        (options.mode == Mode::Shared, "`shared`"),
-        (matches!(options.mode, Mode::Permits(_)), "`permits`"),
-        (options.once.is_some(), "`once`"),
-        (!options.min_hold.is_zero(), "`min_hold`"),
-        (options.leads, "`leader`"),
-    ];
-    match obstacles.into_iter().find(|(applies, _)| *applies) {
-        Some((_, obstacle)) => Err(format!(
-            "`batch` passes one exclusive key straight from call to call, which {obstacle} would not allow; remove `batch`"
-        )),
-        None => check_batch(options.batch, options.ttl),
-    }
+/// Fails with the first of the `rules` that applies.
+pub(super) fn refuse<const N: usize>(rules: [(bool, &'static str); N]) -> Result<(), &'static str> {
+    let broken = rules.into_iter().find(|(applies, _)| *applies);
+    broken.map_or(Ok(()), |(_, cause)| Err(cause))
 }

@@ -8,30 +8,18 @@
 
 use std::collections::BTreeMap;
 
-use sha2::{Digest as _, Sha256};
-
-use super::stored::{self, Digest};
+use super::replay::Replay;
+use crate::base::digest::short_digest;
 use crate::engine::{Denial, FoundMarker, Identities};
 use crate::error::{ErrorKind, LockError};
+use crate::protocol::Stored;
 
 #[derive(Clone, Default)]
 pub(crate) struct Request {
     /// The texts of each template's placeholders, by the key that they gave.
     values: BTreeMap<String, Vec<String>>,
     empty_placeholder: Option<&'static str>,
-    /// Or why it cannot be serialized.
-    pub(crate) fingerprint: Option<Result<Fingerprint, String>>,
-    /// With `replay`, whose value this is.
-    pub(crate) name: Option<&'static str>,
-}
-
-#[derive(Clone)]
-pub(crate) struct Fingerprint {
-    /// It goes in the identity.
-    pub(crate) exact: Digest,
-    /// The first is stored before the value. They judge a value whose marker has no identity, which
-    /// is how 0.1.1 wrote and reads them all.
-    pub(crate) stored: Vec<Digest>,
+    pub(super) replay: Option<Replay>,
 }
 
 impl Request {
@@ -54,21 +42,23 @@ impl Request {
             );
             return Err(LockError::new(ErrorKind::InvalidKey, cause));
         }
-        match &self.fingerprint {
-            Some(Err(cause)) => Err(LockError::config(format!(
-                "the `fingerprint` is unusable: {cause}"
-            ))),
-            _ => Ok(()),
-        }
+        self.replay.as_ref().map_or(Ok(()), Replay::check)
     }
 
     pub(super) fn identities(&self, keys: &[String]) -> Identities {
         (keys.iter().map(|key| (key.clone(), self.identity(key)))).collect()
     }
 
-    /// The digest to store before the value.
-    pub(super) fn digest(&self) -> Option<&Digest> {
-        self.replayed()?.1.stored.first()
+    /// Whether a run stores its value, and a later call wants that.
+    pub(super) fn stores_value(&self) -> bool {
+        self.replay
+            .as_ref()
+            .is_some_and(|replay| replay.name.is_some())
+    }
+
+    /// What to store beside the marker, for a value that was `encoded` so.
+    pub(super) fn seal(&self, key: &str, encoded: Result<Vec<u8>, String>) -> Option<Stored> {
+        self.replay.as_ref()?.seal(key, encoded)
     }
 
     /// Lets the `marker` stand, unless it is another request's or lacks the value that is wanted.
@@ -79,65 +69,49 @@ impl Request {
                 .for_key(&marker.key)
                 .into();
         }
-        if self.name.is_none() {
+        if !self.stores_value() {
             marker.stored = None;
-        } else if let Err(error) = stored::value(&marker) {
+        } else if let Err(error) = Replay::check_value(&marker) {
             return error.into();
         }
         Denial::Done(marker)
     }
 
-    /// No advice here is to try under a new key, since that may pay twice.
-    fn difference(&self, done: &FoundMarker) -> Option<&'static str> {
-        const VALUES: &str = "which other values of the placeholders gave; separate them by text that they cannot hold";
-        const NAME: &str = "in another function; give each function keys of its own, and one that \
-                            was renamed its old name, as `replay = \"name\"`";
-        const REQUEST: &str = "but for another request, by its fingerprint; that run stands, so see what it did before you ask again";
+    /// Logs that a call was given the value beside `marker`, and gives its outcome for the metrics.
+    pub(super) fn report_value(template: &str, marker: &FoundMarker) -> &'static str {
+        tracing::debug!(template, key = marker.key, "replayed the stored value");
+        "replayed"
+    }
 
-        let ours = self.identity(&done.key);
-        let ours: Vec<&str> = ours.split('-').collect();
-        let theirs: Vec<&str> = done.identity.split('-').collect();
-        if ours.len() > 1 && theirs.len() > 1 {
-            let mut parts = [VALUES, NAME, REQUEST]
-                .into_iter()
-                .zip(ours.iter().zip(&theirs));
-            return parts.find_map(|(cause, (ours, theirs))| (ours != theirs).then_some(cause));
-        }
-        // A key that was given whole, as by hand, may stand for any values.
-        if !ours[0].is_empty() && !theirs[0].is_empty() && ours[0] != theirs[0] {
+    /// No advice here is to try under a new key, since that may pay twice.
+    fn difference(&self, marker: &FoundMarker) -> Option<&'static str> {
+        const VALUES: &str = "which other values of the placeholders gave; separate them by text that they cannot hold";
+
+        let mut parts = marker.identity.splitn(2, '-');
+        let (ours, theirs, rest) = (
+            self.digest_of_values(&marker.key),
+            parts.next()?,
+            parts.next(),
+        );
+        // A key that was given whole, as by hand, may stand for any values, unless both calls replay.
+        let is_telling =
+            !ours.is_empty() && !theirs.is_empty() || rest.is_some() && self.stores_value();
+        if is_telling && ours != theirs {
             return Some(VALUES);
         }
-        let (_, fingerprint) = self.replayed()?;
-        (!fingerprint.stored.contains(stored::digest(done)?)).then_some(REQUEST)
+        self.replay.as_ref()?.difference(rest, marker)
     }
 
     fn identity(&self, key: &str) -> String {
-        let values = self.values.get(key).filter(|values| !values.is_empty());
-        let values = values.map_or_else(String::new, |values| short_digest(values));
-        match self.replayed() {
-            Some((name, fingerprint)) => {
-                let (name, exact) = (short_digest(&[name]), hexadecimal(&fingerprint.exact[..16]));
-                format!("{values}-{name}-{exact}")
-            }
+        let values = self.digest_of_values(key);
+        match self.replay.as_ref().and_then(Replay::identity) {
+            Some(rest) => format!("{values}-{rest}"),
             None => values,
         }
     }
 
-    fn replayed(&self) -> Option<(&'static str, &Fingerprint)> {
-        Some((self.name?, self.fingerprint.as_ref()?.as_ref().ok()?))
+    fn digest_of_values(&self, key: &str) -> String {
+        let values = self.values.get(key).filter(|values| !values.is_empty());
+        values.map_or_else(String::new, |values| short_digest(values))
     }
-}
-
-/// Eight bytes are enough, since these are compared only between calls that have the same key.
-fn short_digest(texts: &[impl AsRef<str>]) -> String {
-    let mut hasher = Sha256::new();
-    for text in texts.iter().map(AsRef::as_ref) {
-        hasher.update((text.len() as u64).to_be_bytes());
-        hasher.update(text);
-    }
-    hexadecimal(&hasher.finalize()[..8])
-}
-
-fn hexadecimal(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

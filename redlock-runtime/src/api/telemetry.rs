@@ -14,6 +14,12 @@ use crate::engine::Engine;
 use crate::error::{ErrorKind, LockError};
 use crate::host::{Host, Moment};
 
+/// The outcome of a body that stands by, and has returned `Err`.
+pub(super) const FAILED: &str = "failed";
+
+/// Takes the hold's span, the template and the outcome.
+type Witness = Box<dyn FnOnce(&Span, &'static str, &'static str) + Send + Sync>;
+
 pub(super) struct Record {
     /// The clock, if there is a client and anyone would be told the times.
     host: Option<Arc<dyn Host>>,
@@ -21,10 +27,11 @@ pub(super) struct Record {
     /// When the wait began, and then when the hold did.
     since: Moment,
     /// The wait's span until it is handed out, and then the hold's.
-    span: Span,
+    pub(super) span: Span,
     /// What runs under the lock, once it is held.
     holding: Option<Style>,
-    /// A leader's body has returned `Err`.
+    witness: Option<Witness>,
+    /// A body that stands by has returned `Err`.
     has_failed: bool,
     is_over: bool,
 }
@@ -42,7 +49,7 @@ fn outcome(kind: ErrorKind) -> &'static str {
     }
 }
 
-/// `Lock::leader` takes a body of any type, so no bound can say that it gives a `Result`.
+/// A body by hand may return any type, so no bound can say that it gives a `Result`.
 fn is_err<T>(value: &T) -> bool {
     let of_err = mem::discriminant(&Err::<(), ()>(()));
     is_like::<T, Result<(), ()>>()
@@ -54,9 +61,8 @@ impl Record {
         engine: Option<&Arc<Engine>>,
         template: &'static str,
         keys: &[String],
-        style: Style,
     ) -> Self {
-        let is_logged = style == Style::Leader || tracing::enabled!(tracing::Level::DEBUG);
+        let is_logged = tracing::enabled!(tracing::Level::DEBUG);
         let engine = engine.filter(|_| cfg!(feature = "metrics") || is_logged);
         // The keys are neither sorted nor checked yet, and a bad one may be of any size.
         let first = || keys.iter().min().filter(|key| key::check(key).is_ok());
@@ -66,6 +72,7 @@ impl Record {
             host: engine.map(|engine| engine.host.clone()),
             template,
             holding: None,
+            witness: None,
             has_failed: false,
             is_over: false,
         }
@@ -80,19 +87,14 @@ impl Record {
         self.holding = Some(style);
         self.span = tracing::info_span!("redis_lock.hold", template, key);
         tracing::debug!(parent: &self.span, ?waited, "took the lock");
-        if style == Style::Leader {
-            tracing::info!(parent: &self.span, template, key, "a term as leader has begun");
-            #[cfg(feature = "metrics")]
-            {
-                metrics::counter!("redlock_terms_total", "template" => template).increment(1);
-                metrics::gauge!("redlock_leading", "template" => template).increment(1);
-            }
-        }
     }
 
-    pub(super) fn replayed(&mut self, key: &str) {
-        tracing::debug!(template = self.template, key, "replayed the stored value");
-        self.end("replayed");
+    /// Has `witness` called when the hold ends, which is after its release.
+    pub(super) fn witness(
+        &mut self,
+        witness: impl FnOnce(&Span, &'static str, &'static str) + Send + Sync + 'static,
+    ) {
+        self.witness = Some(Box::new(witness));
     }
 
     /// `skips` if the call takes the error for someone else having the work.
@@ -111,44 +113,24 @@ impl Record {
         self.span.enter()
     }
 
-    /// Other bodies' errors go to a caller that is waiting for them. A leader's task is seldom watched.
+    /// Other bodies' errors go to a caller that is waiting for them.
     pub(super) fn returned<T>(&mut self, value: &T) {
-        self.has_failed = self.holding == Some(Style::Leader) && is_err(value);
+        self.has_failed = self.holding.is_some_and(Style::stands_by) && is_err(value);
     }
 
-    pub(super) fn finished(&mut self, failure: Option<ErrorKind>, was_local: bool) {
-        self.count_local(was_local);
-        if self.has_failed && failure.is_none() {
-            tracing::error!(
-                parent: &self.span,
-                template = self.template,
-                "the leader's body returned an error, so this replica stands no more"
-            );
-            return self.end("failed");
-        }
-        self.end(failure.map_or("completed", outcome));
+    pub(super) fn finished(&mut self, failure: Option<ErrorKind>) {
+        let returned = if self.has_failed { FAILED } else { "completed" };
+        self.end(failure.map_or(returned, outcome));
     }
 
     /// The lock is being dropped. For a guard that is a normal end.
     pub(super) fn dropped(&mut self, lease: &Lease) {
-        if self.is_over {
-            return;
-        }
-        self.count_local(lease.is_local());
-        if self.holding == Some(Style::Guard) && !std::thread::panicking() {
+        if !self.is_over && self.holding == Some(Style::Guard) && !std::thread::panicking() {
             self.end(if lease.is_lost() { "lost" } else { "completed" });
         }
     }
 
-    fn count_local(&self, was_local: bool) {
-        if was_local {
-            tracing::debug!(parent: &self.span, "ran without Redis");
-            #[cfg(feature = "metrics")]
-            metrics::counter!("redlock_local_runs_total", "template" => self.template).increment(1);
-        }
-    }
-
-    fn end(&mut self, outcome: &'static str) {
+    pub(super) fn end(&mut self, outcome: &'static str) {
         if mem::replace(&mut self.is_over, true) {
             return;
         }
@@ -156,10 +138,8 @@ impl Record {
         if self.holding.is_some() {
             tracing::debug!(parent: &self.span, ?held, outcome, "left the lock");
         }
-        if self.holding == Some(Style::Leader) {
-            tracing::info!(parent: &self.span, template, ?held, outcome, "a term as leader has ended");
-            #[cfg(feature = "metrics")]
-            metrics::gauge!("redlock_leading", "template" => template).decrement(1);
+        if let Some(witness) = self.witness.take() {
+            witness(&self.span, template, outcome);
         }
         #[cfg(feature = "metrics")]
         metrics::counter!("redlock_calls_total", "template" => template, "outcome" => outcome)

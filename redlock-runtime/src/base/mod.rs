@@ -2,8 +2,11 @@
 
 mod atomics;
 pub(crate) mod bell;
+pub(crate) mod digest;
 pub(crate) mod fault;
 pub(crate) mod secret;
+pub(crate) mod shields;
+pub(crate) mod watch;
 
 use std::any::type_name;
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::keys::QUEUE;
+use super::keys::{KeyState, QUEUE};
 use super::shutdown::{Counted, Work};
 use super::wait::{Step, Waiter};
-use super::{Denial, Engine, Options, OwnLease, Owner};
+use super::{Denial, Engine, Options, OwnLease, Owner, layers};
 use crate::base::fault::Fault;
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
@@ -46,122 +46,117 @@ impl Engine {
         self.check_process()?;
         let _counted = Counted::new(&**self, Work::Call);
         loop {
-            match self.acquire_in_backend(call).await {
-                Err(error)
-                    if error.kind() == ErrorKind::Unavailable && call.options.runs_locally => {}
-                outcome => return outcome,
-            }
-            if let Some(owner) = Box::pin(self.acquire_locally(call)).await? {
-                return Ok(owner);
-            }
-        }
-    }
-
-    async fn acquire_in_backend(self: &Arc<Self>, call: &Call) -> Result<Owner, Denial> {
-        self.simulated_refusal(&call.keys)?;
-        let deadline = self.now() + call.wait;
-        let mut late_losses: u8 = 0;
-        loop {
-            let owner = if call.options.batch.is_zero()
-                || call.keys.is_empty()
-                || !self.capabilities.is_remote
-            {
-                self.acquire_keys(call, deadline).await?
-            } else {
-                Box::pin(self.acquire_in_batch(call, deadline)).await?
+            let denial = match acquire_and_begin(self, call).await {
+                Ok(owner) => return Ok(owner),
+                Err(denial) => denial,
             };
-            // Before the clocks of `min_hold` and `max_hold` start, since it may take a while.
-            if let [name] = &call.keys[..]
-                && call.options.fences
-                && !owner.lease().has_own_fence()
-            {
-                Box::pin(owner.lease().draw_first_fence(name, &call.options)).await?;
-            }
-            self.check_open(call)?;
-            if let Err(index) = self.enter_holders(owner.lease()) {
-                // A body of this client runs without the key. A renewal tells it whether it may go on.
-                self.keys
-                    .holders(&call.keys[index])
-                    .iter()
-                    .for_each(OwnLease::renew_now);
-                // It may need the other keys, so they are not held while it is waited for.
-                let lease = owner.lease().clone();
-                drop(owner);
-                let is_clear = || self.check_holders(&lease);
-                Box::pin(self.wait_for_turn(call, deadline, is_clear)).await?;
-            } else if owner.lease().begin() {
+            if let Some(owner) = Box::pin(layers::recover(self, call, denial)).await? {
                 return Ok(owner);
-            } else if self.now() >= deadline + self.settings.timeout {
-                // A key was lost during the wait for a later one, or for its fence.
-                late_losses += 1;
-                if late_losses == MOST_LATE_LOSSES {
-                    let cause = "what was acquired could not be kept until the body could start";
-                    return Err(LockError::from_fault(Fault::not_run(cause)).into());
-                }
             }
         }
     }
+}
 
-    pub(super) async fn acquire_keys(
-        self: &Arc<Self>,
-        call: &Call,
-        deadline: Moment,
-    ) -> Result<Owner, Denial> {
-        if call.keys.len() != 1 {
-            return Box::pin(self.acquire_several(call, deadline)).await;
+async fn acquire_and_begin(engine: &Arc<Engine>, call: &Call) -> Result<Owner, Denial> {
+    engine.simulated_refusal(&call.keys)?;
+    let (deadline, mut late_losses) = (engine.now() + call.wait, 0);
+    loop {
+        let owner = layers::acquire_keys(engine, call, deadline).await?;
+        // Before the clocks of `min_hold` and `max_hold` start, since it may take a while.
+        if let [name] = &call.keys[..]
+            && call.options.fences
+            && !owner.lease().has_own_fence()
+        {
+            Box::pin(owner.lease().draw_first_fence(name, &call.options)).await?;
         }
-        let name = &call.keys[0];
-        let mut waiter = Waiter::new(self, call, name, deadline);
-        let held = waiter.finish(Step::Ask).await?;
-        let owner = Owner::new(OwnLease::new(self, call));
-        waiter.pass_to(owner.lease(), held);
-        Ok(owner)
+        engine.check_open(call)?;
+        if let Err(obstacle) = add_holder(owner.lease()) {
+            Box::pin(layers::wait_out(owner, obstacle, call, deadline)).await?;
+        } else if owner.lease().begin() {
+            return Ok(owner);
+        } else if engine.now() >= deadline + engine.settings.timeout {
+            // A key was lost during the wait for a later one, or for its fence.
+            late_losses += 1;
+            if late_losses == MOST_LATE_LOSSES {
+                let cause = "what was acquired could not be kept until the body could start";
+                return Err(LockError::from_fault(Fault::not_run(cause)).into());
+            }
+        }
     }
+}
 
-    /// Asks for many keys at once, and waits only for the first that it does not get. Those after
-    /// that are given back first, so nobody waits while holding a later key.
-    async fn acquire_several(
-        self: &Arc<Self>,
-        call: &Call,
-        deadline: Moment,
-    ) -> Result<Owner, Denial> {
-        let owner = Owner::new(OwnLease::new(self, call));
-        let names: Vec<&String> = call.keys.iter().collect();
-        let (mut rest, is_awaited) = (&names[..], |name: &&&String| {
-            self.keys.has_line(name, QUEUE)
+/// Records `lease` as a holder of all its keys, or fails with the index of one that a layer bars.
+pub(super) fn add_holder(lease: &OwnLease) -> Result<(), usize> {
+    let keys = &lease.engine().keys;
+    let add = |key: &mut KeyState| layers::admit(key, lease).then(|| key.holders.add(lease));
+    let Some(barred) = lease
+        .keys()
+        .iter()
+        .position(|name| keys.change(name, add).is_none())
+    else {
+        return Ok(());
+    };
+    (lease.keys()[..barred].iter()).for_each(|name| keys.remove_holder(name, lease));
+    Err(barred)
+}
+
+pub(super) async fn acquire_keys(
+    engine: &Arc<Engine>,
+    call: &Call,
+    deadline: Moment,
+) -> Result<Owner, Denial> {
+    let [name] = &call.keys[..] else {
+        return Box::pin(acquire_several(engine, call, deadline)).await;
+    };
+    let mut waiter = Waiter::new(engine, call, name, deadline);
+    let held = waiter.finish(Step::Ask).await?;
+    let owner = Owner::new(OwnLease::new(engine, call));
+    waiter.pass_to(owner.lease(), held);
+    Ok(owner)
+}
+
+/// Asks for many keys at once, and waits only for the first that it does not get. Those after
+/// that are given back first, so nobody waits while holding a later key.
+async fn acquire_several(
+    engine: &Arc<Engine>,
+    call: &Call,
+    deadline: Moment,
+) -> Result<Owner, Denial> {
+    let owner = Owner::new(OwnLease::new(engine, call));
+    let (mut rest, is_awaited) = (&call.keys[..], |name: &&String| {
+        engine.keys.has_line(name, QUEUE)
+    });
+    // Two calls that cannot wait might each win one key, and then neither would run.
+    let widest = if call.wait.is_zero() { 1 } else { rest.len() };
+    let mut width = widest;
+    while !rest.is_empty() {
+        let count = (rest.iter().take(width).take_while(|name| !is_awaited(name))).count();
+        let tries = rest[..count.max(1)].iter().map(async |name| {
+            let mut waiter = Waiter::new(engine, call, name, deadline);
+            let step = waiter.ask().await;
+            (waiter, step)
         });
-        // Two calls that cannot wait might each win one key, and then neither would run.
-        let widest = if call.wait.is_zero() { 1 } else { names.len() };
-        let mut width = widest;
-        while !rest.is_empty() {
-            let count = (rest.iter().take(width).take_while(|name| !is_awaited(name))).count();
-            let tries = rest[..count.max(1)].iter().map(async |&name| {
-                let mut waiter = Waiter::new(self, call, name, deadline);
-                let step = waiter.ask().await;
-                (waiter, step)
-            });
-            let mut tries = join_all(tries).await.into_iter();
-            width = widest.min(width * 16);
-            while let Some((mut waiter, step)) = tries.next() {
-                if !matches!(step, Step::Held(_)) {
-                    let won = (tries.by_ref()).filter(|(_, step)| matches!(step, Step::Held(_)));
-                    join_all(won.map(async |(mut later, _)| later.give_back().await)).await;
-                    width = 1;
-                }
-                match waiter.finish(step).await {
-                    Ok(held) => waiter.pass_to(owner.lease(), held),
-                    Err(error) => {
-                        drop(waiter);
-                        // The earlier keys are then free by the time that the caller hears.
-                        if error.kind() != ErrorKind::Unavailable {
-                            let _ = owner.release(None).await;
-                        }
-                        return Err(error);
-                    }
-                }
-                rest = &rest[1..];
+        let mut tries = join_all(tries).await.into_iter();
+        width = widest.min(width * 16);
+        while let Some((mut waiter, step)) = tries.next() {
+            if !matches!(step, Step::Held(_)) {
+                let won = (tries.by_ref()).filter(|(_, step)| matches!(step, Step::Held(_)));
+                join_all(won.map(async |(mut later, _)| later.give_back().await)).await;
+                width = 1;
             }
+            match waiter.finish(step).await {
+                Ok(held) => waiter.pass_to(owner.lease(), held),
+                Err(error) => {
+                    drop(waiter);
+                    // The earlier keys are then free by the time that the caller hears.
+                    if error.kind() != ErrorKind::Unavailable {
+                        let _ = owner.release(None).await;
+                    }
+                    return Err(error);
+                }
+            }
+            rest = &rest[1..];
         }
-        Ok(owner)
     }
+    Ok(owner)
 }

@@ -7,7 +7,7 @@ use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, TryFutureExt, TryStreamExt};
 
 use super::keys::QUEUE;
-use super::lease::End;
+use super::lease::Cause;
 use super::{Engine, OwnLease, Phase, Retry};
 use crate::backend::Backend;
 use crate::error::LockError;
@@ -77,10 +77,12 @@ impl Engine {
         name: &str,
         only: Option<&str>,
     ) -> Result<bool, LockError> {
-        // Redis knows nothing of a lease that goes on without it.
-        let mut local = self.leases_of(name);
-        local.retain(|lease| only.is_none() && lease.was_local());
-        local.iter().for_each(|lease| lease.lose(name, End::Forced));
+        // Redis knows nothing of a lease that has outlasted a lapse.
+        let mut lapsed = self.leases_of(name);
+        lapsed.retain(|lease| only.is_none() && lease.outlasts_lapse());
+        lapsed
+            .iter()
+            .for_each(|lease| lease.lose(name, Cause::Forced));
         let LockStatus {
             mut holders,
             time_left,
@@ -97,13 +99,15 @@ impl Engine {
             })
         });
         if holders.is_empty() {
-            return Ok(!local.is_empty());
+            return Ok(!lapsed.is_empty());
         }
         // This client's own holders need not wait for a renewal to find out.
         let mut own = self.leases_of(name);
-        own.retain(|lease| holders.iter().any(|holder| lease.has_token(&holder.value)));
+        own.retain(|lease| {
+            lease.has_claim(|claim| holders.iter().any(|holder| holder.value == claim.token))
+        });
         for lease in &own {
-            lease.lose(name, End::Forced);
+            lease.lose(name, Cause::Forced);
         }
         let (key, mut retry) = (self.full_key(name), self.retry());
         let removed = retry
@@ -121,7 +125,10 @@ impl Engine {
     /// This client's live leases on the key `name`, with those that still wait for later keys.
     pub(super) fn leases_of(&self, name: &str) -> Vec<OwnLease> {
         let mut leases = self.keeper.schedule.leases();
-        leases.retain(|lease| lease.holds(name));
+        let has_key = |lease: &OwnLease| {
+            lease.outlasts_lapse() || lease.has_claim(|claim| self.name(&claim.key) == name)
+        };
+        leases.retain(|lease| lease.covers(name) && !lease.has_ended() && has_key(lease));
         leases
     }
 

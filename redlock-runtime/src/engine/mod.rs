@@ -1,18 +1,16 @@
 //! Acquiring, waiting, renewal and release. It knows no key layout and no socket.
 //!
-//! Start at [`Engine::acquire`]. It has a [`wait`] get each key, adds them to a [`OwnLease`], and
-//! gives that to an [`Owner`]. The [`keeper`] renews it until the owner releases it.
+//! Start at [`Engine::acquire`]. It has a waiter from [`wait`] get each key, adds them to a [`lease`],
+//! and gives that to an [`Owner`]. The [`keeper`] renews it until the owner releases it. [`keys`] has
+//! all that the client knows of each key, and [`layers`] has the options that build on all of this.
 
 mod acquire;
 mod admin;
-mod background;
-mod batch;
 mod denial;
-mod fairness;
 mod keeper;
 mod keys;
+pub(crate) mod layers;
 mod lease;
-mod local;
 mod margin;
 mod notices;
 mod options;
@@ -23,24 +21,23 @@ mod shutdown;
 mod simulate;
 mod wait;
 
-use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::SystemTime;
 
 pub(crate) use self::acquire::{Call, Identities};
 pub use self::denial::Denial;
 pub(crate) use self::denial::FoundMarker;
-use self::fairness::Fairness;
 use self::keeper::Keeper;
 use self::keys::Keys;
-pub(crate) use self::lease::{OwnLease, check_fences};
-pub(crate) use self::options::Options;
-use self::outages::Outage;
+use self::layers::ClientPart;
+pub(crate) use self::lease::{Cause, OwnLease, check_fences};
+pub(crate) use self::options::{Options, Patience};
+use self::outages::Outages;
 pub(crate) use self::owner::Owner;
 use self::retry::Retry;
 use self::shutdown::Activity;
-pub(crate) use self::shutdown::Phase;
+pub(crate) use self::shutdown::{Phase, Work};
 use crate::backend::capabilities::Capabilities;
 use crate::backend::on_demand::OnDemand;
 use crate::backend::open::Blueprint;
@@ -61,22 +58,12 @@ pub(crate) struct Engine {
     /// The process that made it.
     pid: u32,
     mint: Apart<Mint>,
-    /// Numbers leases, and gives tickets for lines.
-    serial: Apart<AtomicU64>,
     keys: Keys,
-    /// It has had a call that would go on without Redis.
-    has_failed_open: AtomicBool,
     keeper: Keeper,
-    /// How many keys have releases in the background.
-    background: AtomicUsize,
+    outages: Outages,
     activity: Activity,
     recent_options: Apart<Mutex<VecDeque<Arc<Options>>>>,
-    /// By server.
-    outages: Mutex<BTreeMap<String, Outage>>,
-    /// How often a primary has restarted or been replaced.
-    failovers: AtomicU64,
-    /// Only where the keys are shared with programs that poll.
-    fairness: Option<Fairness>,
+    layers: ClientPart,
 }
 
 impl Engine {
@@ -101,16 +88,12 @@ impl Engine {
             }),
             pid: host.pid(),
             mint: Apart(mint),
-            serial: Apart::default(),
             keys: Keys::default(),
-            has_failed_open: AtomicBool::new(false),
             keeper: Keeper::new(host.clone(), !capabilities.renews_itself),
-            background: AtomicUsize::new(0),
+            outages: Outages::default(),
             activity: Activity::default(),
             recent_options: Apart::default(),
-            outages: Mutex::default(),
-            failovers: AtomicU64::new(0),
-            fairness: capabilities.has_pollers.then(Fairness::default),
+            layers: ClientPart::default(),
             capabilities,
             settings,
             host,
@@ -137,13 +120,8 @@ impl Engine {
         self.host.now()
     }
 
-    /// A number that is higher than all before it.
-    fn serial(&self) -> u64 {
-        self.serial.fetch_add(1, Ordering::SeqCst)
-    }
-
     fn failovers(&self) -> u64 {
-        self.failovers.load(Ordering::SeqCst)
+        self.outages.failovers()
     }
 
     fn full_key(&self, name: &str) -> String {

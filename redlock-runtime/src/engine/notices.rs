@@ -1,6 +1,5 @@
 //! What the engine does with a back end's news.
 
-use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use super::Engine;
@@ -33,7 +32,7 @@ impl Engine {
     /// The new primary may lack any of the old one's last writes. Whoever has a request in flight
     /// finds out from the count.
     fn recheck_everything(self: &Arc<Self>) {
-        self.failovers.fetch_add(1, Ordering::SeqCst);
+        self.outages.note_failover();
         for lease in self.keeper.schedule.leases() {
             lease.renew_now();
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Engine;
+use super::layers::Layers;
 use super::margin::trusted;
 use crate::base::lock;
 use crate::protocol::{ENTRY_LIFE, FOREVER, Mode};
@@ -26,18 +27,23 @@ pub(crate) struct Options {
     pub(crate) once: Option<Duration>,
     /// Shown to operators.
     pub(crate) function: &'static str,
-    /// Without Redis, it takes turns within its own client.
-    pub(crate) runs_locally: bool,
+    pub(crate) patience: Patience,
     /// It wants what is stored beside a `once` marker.
     pub(crate) reads_stored: bool,
-    /// It waits quietly, and through any outage.
-    pub(crate) leads: bool,
     /// It wants its fence with the key.
     pub(crate) fences: bool,
-    /// It returns without waiting for its release.
-    pub(crate) releases_in_background: bool,
-    /// For how long the key may be passed among the client's calls; zero if it may not.
-    pub(crate) batch: Duration,
+    pub(crate) layers: Layers,
+}
+
+/// How a call bears an outage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Patience {
+    /// It gives up at once on an outage that is known.
+    FailFast,
+    /// It tries until its wait is over.
+    Bounded,
+    /// It stands by through any outage, and no wait is long enough to warn of.
+    Endless,
 }
 
 /// The defaults, for unit tests to vary.
@@ -49,12 +55,10 @@ pub(super) const PLAIN: Options = Options {
     min_hold: Duration::ZERO,
     once: None,
     function: "",
-    runs_locally: false,
+    patience: Patience::Bounded,
     reads_stored: false,
-    leads: false,
     fences: false,
-    releases_in_background: false,
-    batch: Duration::ZERO,
+    layers: Layers::NONE,
 };
 
 impl Options {
@@ -71,6 +75,10 @@ impl Options {
     /// No body starts with less than this left.
     pub(super) fn least_lease(&self) -> Duration {
         trusted(self.first_term().min(ENTRY_LIFE)) / 4
+    }
+
+    pub(super) fn fails_fast(&self) -> bool {
+        self.patience == Patience::FailFast
     }
 
     pub(crate) fn has_max_hold(&self) -> bool {

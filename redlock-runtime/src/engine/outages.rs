@@ -1,13 +1,15 @@
 //! Which servers are known to be down, for calls that fail fast, and the probe that ends that.
 
+use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::sync::{Arc, Weak};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 
-use super::{Engine, Options};
+use super::Engine;
 use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::base::lock;
@@ -16,7 +18,24 @@ use crate::host::Moment;
 /// A probe that hangs does not hold up the next.
 const PROBE_EVERY: Duration = Duration::from_millis(250);
 
-pub(super) struct Outage {
+#[derive(Default)]
+pub(super) struct Outages {
+    by_server: Mutex<BTreeMap<String, Outage>>,
+    /// How often a primary has restarted or been replaced.
+    failovers: AtomicU64,
+}
+
+impl Outages {
+    pub(super) fn failovers(&self) -> u64 {
+        self.failovers.load(SeqCst)
+    }
+
+    pub(super) fn note_failover(&self) {
+        self.failovers.fetch_add(1, SeqCst);
+    }
+}
+
+struct Outage {
     /// When it will have lasted for the client's timeout.
     known_at: Moment,
     fault: Fault,
@@ -24,17 +43,13 @@ pub(super) struct Outage {
 }
 
 impl Engine {
-    pub(super) fn fails_fast(&self, options: &Options) -> bool {
-        (self.settings.fail_fast || options.runs_locally) && !options.leads
-    }
-
     /// The fault of the server of `key`, if it has lasted for the client's timeout.
     pub(super) fn known_outage(&self, key: &str) -> Option<Fault> {
-        if lock(&self.outages).is_empty() {
+        if lock(&self.outages.by_server).is_empty() {
             return None;
         }
         let (server, now) = (self.backend.server(key), self.now());
-        let mut outages = lock(&self.outages);
+        let mut outages = lock(&self.outages.by_server);
         let outage = outages
             .get_mut(&server)
             .filter(|outage| outage.known_at <= now)?;
@@ -53,7 +68,7 @@ impl Engine {
     pub(super) fn report_outage(self: &Arc<Self>, key: &str, fault: &Fault, lasted: Duration) {
         let server = self.backend.server(key);
         let known_at = self.now() + self.settings.timeout.saturating_sub(lasted);
-        match lock(&self.outages).entry(server.clone()) {
+        match lock(&self.outages.by_server).entry(server.clone()) {
             Entry::Occupied(mut outage) => {
                 outage.get_mut().known_at = known_at.min(outage.get().known_at);
                 return;
@@ -70,7 +85,7 @@ impl Engine {
 
     /// Calls send nothing during a known outage, so only the probe sees its cause change.
     fn update_cause(&self, server: &str, fault: &Fault) {
-        if let Some(outage) = lock(&self.outages).get_mut(server) {
+        if let Some(outage) = lock(&self.outages.by_server).get_mut(server) {
             outage.fault = Fault::not_run(fault.to_string());
         }
     }
@@ -94,7 +109,7 @@ async fn probe(client: Weak<Engine>, server: String, key: String) {
             std::future::pending().await
         };
         if engine.host.timeout(PROBE_EVERY, answered).await.is_some() {
-            let ended = lock(&engine.outages).remove(&server);
+            let ended = lock(&engine.outages.by_server).remove(&server);
             if ended.is_some_and(|outage| outage.logged) {
                 engine.log_aside(move || tracing::warn!(server, "the outage has ended"));
             }

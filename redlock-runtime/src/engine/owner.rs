@@ -1,10 +1,9 @@
 //! Ownership of a lease: whoever has it must release it, and dropping it does.
 
-use futures_util::FutureExt;
-use futures_util::future::{join_all, poll_immediate};
+use futures_util::future::join_all;
 
-use super::batch::Participant;
-use super::keeper::PendingRelease;
+use super::keeper::{Escort, PendingRelease};
+use super::layers::{self, CallPart};
 use super::shutdown::{Counted, Work};
 use super::{OwnLease, Retry};
 use crate::backend::Backend;
@@ -15,97 +14,59 @@ pub(crate) struct Owner {
     lease: OwnLease,
     /// Redis has answered every release, or the keeper has them.
     released: bool,
-    participant: Option<Box<Participant>>,
-    counted: [Option<Counted>; 2],
+    pub(super) layers: CallPart,
+    /// A shutdown waits for the call for as long as this lives.
+    pub(super) counted: Option<Counted>,
 }
 
 impl Owner {
     pub(super) fn new(lease: OwnLease) -> Self {
-        let (engine, leads) = (lease.engine(), lease.options().leads);
         Self {
-            counted: [
-                Some(engine.count(Work::Call)),
-                leads.then(|| engine.count(Work::Leader)),
-            ],
-            participant: None,
+            counted: Some(lease.engine().count(Work::Call)),
+            layers: CallPart::default(),
             released: false,
             lease,
         }
-    }
-
-    pub(super) fn in_batch(mut self, participant: Participant) -> Self {
-        self.participant = Some(Box::new(participant));
-        self
     }
 
     pub(crate) fn lease(&self) -> &OwnLease {
         &self.lease
     }
 
-    /// Fails only if the lease had ended. A release that Redis does not answer is left to the
-    /// keeper, since the body ran inside its lease all the same. The caller may know of a `loss`
-    /// already, that of a lease which it re-entered.
+    /// Fails only if the lease was over, or if the caller knows of the `loss` of one that it
+    /// re-entered. A release that Redis does not answer is left to the keeper, since the body ran
+    /// inside its lease all the same.
     pub(crate) async fn release(self, loss: Option<LockError>) -> Result<(), LockError> {
-        let (releases, own_loss) = self.lease.close();
-        let loss = own_loss.or(loss);
+        let loss = self.lease.close().or(loss);
         // Redis may be out of reach, so the caller waits for it only if that may save its value.
-        let stores = releases.iter().any(stores);
-        if loss.is_some() && !stores || self.lease.was_local() {
+        if self.lease.outlasts_lapse()
+            || loss.is_some() && !self.lease.releases().iter().any(stores)
+        {
             return loss.map_or(Ok(()), Err);
         }
-        if self.participant.is_some() || self.lease.options().releases_in_background {
-            return Box::pin(self.hurry(releases)).await;
-        }
-        self.send_all(releases, loss).await
-    }
-
-    /// Passes the key on within its batch, or else releases it, perhaps without waiting for that.
-    async fn hurry(mut self, mut releases: Vec<PendingRelease>) -> Result<(), LockError> {
-        let mut participant = self.participant.take();
-        if let Some(participant) = &mut participant {
-            self = match participant.pass(self) {
-                Ok(()) => return Ok(()),
-                Err(owner) => owner,
-            };
-        }
-        let (engine, options) = (self.lease.engine().clone(), self.lease.options());
-        let unanswered = (options.releases_in_background)
-            .then(|| engine.note_unanswered(&self.lease))
-            .flatten();
-        for release in &mut releases {
-            release.unanswered.clone_from(&unanswered);
-        }
-        // The call ends here, and a shutdown counts the rest as a release.
-        let _call = self.counted[0].take_if(|_| unanswered.is_some());
-        let mut sending = Box::pin(self.send_all(releases, None));
-        // This queues the request, so the next in the batch asks behind it.
-        let early = poll_immediate(&mut sending).await;
-        drop(participant);
-        match (early, unanswered) {
-            (Some(outcome), None) => outcome,
-            (None, None) => sending.await,
-            (Some(_), Some(_)) => Ok(()),
-            (None, Some(_)) => {
-                engine.host.spawn(Box::pin(sending.map(drop)));
-                Ok(())
-            }
+        match loss {
+            Some(_) => self.send_all(loss, None).await,
+            None => layers::release(self).await,
         }
     }
 
-    async fn send_all(
+    /// Sends the releases of a lease that has closed.
+    pub(super) async fn send_all(
         mut self,
-        releases: Vec<PendingRelease>,
         loss: Option<LockError>,
+        escort: Option<Escort>,
     ) -> Result<(), LockError> {
         let _counted = Counted::new(&**self.lease.engine(), Work::Release);
-        let outcome = match <[PendingRelease; 1]>::try_from(releases) {
-            Ok([release]) => self.send(release, loss.as_ref()).await,
-            Err(releases) => {
-                let all = releases
-                    .into_iter()
-                    .map(|release| self.send(release, loss.as_ref()));
-                Box::pin(join_all(all)).await.into_iter().collect()
-            }
+        let send = |release: PendingRelease| {
+            let escort = escort.clone();
+            self.send(PendingRelease { escort, ..release }, loss.as_ref())
+        };
+        let outcome = match <[PendingRelease; 1]>::try_from(self.lease.releases()) {
+            Ok([release]) => send(release).await,
+            Err(all) => Box::pin(join_all(all.into_iter().map(send)))
+                .await
+                .into_iter()
+                .collect(),
         };
         self.lease.confirm_release();
         self.released = true;
@@ -181,7 +142,7 @@ impl Drop for Owner {
     fn drop(&mut self) {
         // In a forked child, the lock is still the parent's.
         if !self.released && self.lease.engine().check_process().is_ok() {
-            self.lease.release_via_keeper();
+            self.lease.hand_over();
         }
     }
 }

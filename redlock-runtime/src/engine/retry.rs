@@ -8,7 +8,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Call, Engine, Options};
+use super::{Call, Engine, Options, Patience};
 use crate::base::fault::{Fault, FaultKind};
 use crate::host::backoff::Backoff;
 use crate::protocol::FOREVER;
@@ -62,16 +62,16 @@ impl<'a> Retry<'a> {
     pub(super) fn for_lease(engine: &'a Arc<Engine>, options: &Options) -> Self {
         Self {
             needs_holders: engine.capabilities.splits_votes,
-            ..Self::new(engine, engine.fails_fast(options))
+            ..Self::new(engine, options.fails_fast())
         }
     }
 
     /// For an outage that begins with `wait_left` of the call's wait to go.
     pub(super) fn for_call(engine: &'a Arc<Engine>, call: &Call, wait_left: Duration) -> Self {
-        let retry = Self::new(engine, engine.fails_fast(&call.options));
+        let retry = Self::new(engine, call.options.fails_fast());
         let allowance = match call.wait {
             _ if retry.fails_fast => return retry,
-            _ if call.options.leads => FOREVER,
+            _ if call.options.patience == Patience::Endless => FOREVER,
             FOREVER => LONGEST_OUTAGE,
             _ => wait_left.min(FOREVER),
         };

@@ -19,11 +19,11 @@ pub(crate) enum Phase {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Work {
+pub(crate) enum Work {
     /// From the start of an acquisition until its release has ended or passed to the keeper.
     Call,
-    /// The same, from when a leader is elected.
-    Leader,
+    /// A body that a shutdown drops, until its release has ended. The shutdown waits for that.
+    Stoppable,
     /// Until a release is confirmed or given up.
     Release,
     /// The same, while it is the keeper's to repeat.
@@ -39,7 +39,7 @@ pub(super) struct Activity {
 }
 
 /// Counts as work until dropped.
-pub(super) struct Counted<E: Deref<Target = Engine> = Arc<Engine>> {
+pub(crate) struct Counted<E: Deref<Target = Engine> = Arc<Engine>> {
     pub(super) engine: E,
     work: Work,
 }
@@ -73,7 +73,7 @@ async fn until(news: &Notify, condition: impl Fn() -> bool) {
 }
 
 impl Engine {
-    pub(super) fn count(self: &Arc<Self>, work: Work) -> Counted {
+    pub(crate) fn count(self: &Arc<Self>, work: Work) -> Counted {
         Counted::new(self.clone(), work)
     }
 
@@ -107,7 +107,7 @@ impl Engine {
         let drained = self.host.timeout(grace, self.idle(Work::Call)).await;
         self.begin_phase(Phase::GraceOver);
         let flushed = self.host.timeout(self.settings.timeout, async {
-            self.idle(Work::Leader).await;
+            self.idle(Work::Stoppable).await;
             self.idle(Work::Release).await;
         });
         if flushed.await.is_none() {

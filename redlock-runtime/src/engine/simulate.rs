@@ -1,6 +1,6 @@
 //! Failures on demand, for users' tests on `memory://`.
 
-use super::Engine;
+use super::{Cause, Engine};
 use crate::error::{ErrorKind, LockError};
 
 impl Engine {
@@ -11,7 +11,7 @@ impl Engine {
             self.keys.change(name, |key| key.simulated = Some(kind));
         }
         for lease in leases {
-            lease.lose_by_simulation(name);
+            lease.lose(name, Cause::Simulated);
         }
     }
 

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 
 use super::Replayable;
 use crate::LockError;
-use crate::api::replay::replayed;
+use crate::api::replay::typed::replayed;
 use crate::attribute::http_status::asks_for_retry;
 use crate::attribute::{Completion, Denial, Invocation};
 use crate::encoding::encode;

@@ -4,7 +4,7 @@ use serde::de::{DeserializeOwned, Error};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::LockError;
-use crate::api::replay::replayed;
+use crate::api::replay::typed::replayed;
 use crate::attribute::Denial;
 
 /// A number that both frameworks take for a status.

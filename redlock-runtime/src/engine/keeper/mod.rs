@@ -24,7 +24,7 @@ mod window;
 
 use std::sync::Arc;
 
-pub(super) use self::releases::{PendingRelease, Releases};
+pub(super) use self::releases::{Escort, PendingRelease, Releases};
 use self::renewals::Renewals;
 use self::schedule::Schedule;
 use crate::host::Host;

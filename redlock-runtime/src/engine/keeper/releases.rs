@@ -9,7 +9,6 @@ use futures_util::future::join_all;
 use super::window::Window;
 use crate::backend::Backend;
 use crate::base::lock;
-use crate::engine::background::Unanswered;
 use crate::engine::keys::QUEUE;
 use crate::engine::shutdown::Work;
 use crate::engine::{Engine, Retry};
@@ -26,6 +25,8 @@ const MOST_REPEATED: usize = 256 * 1024;
 /// Past this many, Redis is behind, and sending each late release twice would only add to that.
 const MOST_TAKEN_OVER: usize = 8 * 1024;
 
+pub(in crate::engine) type Escort = Arc<dyn Send + Sync>;
+
 /// The decision to give up one claim.
 #[derive(Clone)]
 pub(in crate::engine) struct PendingRelease {
@@ -35,8 +36,8 @@ pub(in crate::engine) struct PendingRelease {
     pub(in crate::engine) decided: Moment,
     /// After this long, expiry has done all that the release would.
     pub(in crate::engine) matters_for: Duration,
-    /// Its caller has gone on, and must not overtake it.
-    pub(in crate::engine) unanswered: Option<Arc<Unanswered>>,
+    /// This is dropped once the release is answered or given up.
+    pub(in crate::engine) escort: Option<Escort>,
 }
 
 impl PendingRelease {
@@ -80,7 +81,7 @@ impl PendingRelease {
 
     /// Redis has answered it. It was first sent after that many `failovers`.
     pub(in crate::engine) fn answered(mut self, engine: &Arc<Engine>, failovers: u64) {
-        self.unanswered = None;
+        self.escort = None;
         self.wake_racer(engine);
         if engine.capabilities.fails_over {
             engine.keeper.releases.remember(self.clone());

@@ -26,7 +26,7 @@ impl Place<'_> {
         deadline: Moment,
     ) -> Result<(), LockError> {
         let (engine, now) = (self.engine, self.engine.now());
-        let retry = Retry::new(engine, engine.fails_fast(&call.options));
+        let retry = Retry::new(engine, call.options.fails_fast());
         retry
             .check(&engine.full_key(self.name))
             .map_err(LockError::from_fault)?;

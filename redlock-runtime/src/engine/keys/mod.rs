@@ -4,13 +4,15 @@
 //! drop an [`Owner`](super::Owner) or change a lease under that mutex, since each may come back here.
 
 mod crowd;
+mod fairness;
 mod line;
 mod place;
 mod state;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 pub(super) use self::line::{Awaiting, Done, Spot};
 use self::line::{Bells, Line};
@@ -26,8 +28,16 @@ const SHARDS: usize = 16;
 /// The line of the calls that wait for a key in Redis.
 pub(super) const QUEUE: Awaiting = Awaiting("Queue");
 
+/// The line of the calls that wait for this client's own holders to leave.
+pub(super) const TURN: Awaiting = Awaiting("Turn");
+
 #[derive(Default)]
-pub(super) struct Keys([Apart<Mutex<Shard>>; SHARDS]);
+pub(super) struct Keys {
+    shards: [Apart<Mutex<Shard>>; SHARDS],
+    serial: Apart<AtomicU64>,
+    /// The names of the keys that have a [run](fairness::Run), oldest first.
+    runs: Mutex<VecDeque<Box<str>>>,
+}
 
 /// By name, which is the key without its prefix.
 type Shard = BTreeMap<Box<str>, Packed>;
@@ -38,9 +48,14 @@ pub(super) fn hash(text: &str) -> u64 {
 }
 
 impl Keys {
+    /// A number that is higher than all before it, for a lease or as a ticket for a line.
+    pub(super) fn serial(&self) -> u64 {
+        self.serial.fetch_add(1, SeqCst)
+    }
+
     /// Reads or changes the state of `name`. One that is left empty is forgotten.
     pub(super) fn change<T>(&self, name: &str, work: impl FnOnce(&mut KeyState) -> T) -> T {
-        let mut shard = lock(&self.0[hash(name) as usize % SHARDS]);
+        let mut shard = lock(&self.shards[hash(name) as usize % SHARDS]);
         let mut unknown = Packed::Empty;
         let known = shard.get_mut(name);
         let (is_known, packed) = (known.is_some(), known.unwrap_or(&mut unknown));
@@ -56,6 +71,15 @@ impl Keys {
     /// This client's running bodies and guards on `name`.
     pub(super) fn holders(&self, name: &str) -> Vec<OwnLease> {
         self.change(name, |key| key.holders.iter().cloned().collect())
+    }
+
+    /// Also wakes the first of those that wait for a turn.
+    pub(super) fn remove_holder(&self, name: &str, lease: &OwnLease) {
+        let bells = self.change(name, |key| {
+            key.holders.remove(lease);
+            key.line(TURN).map(|line| line.one(None))
+        });
+        bells.iter().flatten().for_each(|bell| bell.ring());
     }
 
     pub(super) fn has_line(&self, name: &str, awaiting: Awaiting) -> bool {
@@ -74,7 +98,7 @@ impl Keys {
 
     /// Wakes every call in the lines that are `wanted`, on every key.
     pub(super) fn wake_all(&self, wanted: impl Fn(Awaiting) -> bool) {
-        for shard in &self.0 {
+        for shard in &self.shards {
             let bells: Bells = (lock(shard).values().flat_map(Packed::lines))
                 .filter(|line| wanted(line.awaiting))
                 .flat_map(Line::everyone)

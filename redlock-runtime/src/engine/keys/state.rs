@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use super::fairness::Run;
 use super::line::{Awaiting, Line};
 use crate::engine::OwnLease;
-use crate::engine::batch::Batch;
-use crate::engine::fairness::Run;
+use crate::engine::layers::KeyPart;
 use crate::error::ErrorKind;
 use crate::host::Moment;
 
@@ -20,7 +20,7 @@ pub(in crate::engine) struct KeyState {
     pub(in crate::engine) run: Option<Run>,
     /// The failure that its next call gets, in users' tests.
     pub(in crate::engine) simulated: Option<ErrorKind>,
-    pub(in crate::engine) batch: Option<Box<Batch>>,
+    pub(in crate::engine) layers: KeyPart,
 }
 
 /// The running bodies and guards on one key, by their leases' numbers. One takes no allocation.
@@ -65,10 +65,10 @@ impl KeyState {
             unanswered,
             run,
             simulated,
-            batch,
+            layers,
         } = self;
         let has_nothing = lines.is_empty() && holders.others.is_empty() && unanswered.is_empty();
-        !has_nothing || run.is_some() || simulated.is_some() || batch.is_some()
+        !has_nothing || run.is_some() || simulated.is_some() || !layers.is_empty()
     }
 }
 
@@ -84,7 +84,7 @@ impl Holders {
         }
     }
 
-    pub(in crate::engine) fn remove(&mut self, lease: &OwnLease) {
+    pub(super) fn remove(&mut self, lease: &OwnLease) {
         self.first.take_if(|first| first.id() == lease.id());
         self.others.remove(&lease.id());
     }

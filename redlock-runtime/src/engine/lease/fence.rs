@@ -16,28 +16,25 @@ impl OwnLease {
     }
 
     /// For a call with `fence = NAME` and these options. A lease that is lost meanwhile is acquired
-    /// again, and a body that may run without Redis may run without a fence, so neither is an error.
+    /// again, and a body that outlasts a lapse may run without a fence, so neither is an error.
     pub(crate) async fn draw_first_fence(
         &self,
         name: &str,
         user: &Options,
     ) -> Result<(), LockError> {
-        let is_spared = |error: &LockError| {
-            self.has_ended_for(user) || error.kind() == ErrorKind::Unavailable && user.runs_locally
-        };
         match self.draw_fence(name).await {
-            Err(error) if !is_spared(&error) => Err(error),
+            Err(error) if !self.has_ended_for(user) && !user.layers.bear(&error) => Err(error),
             _ => Ok(()),
         }
     }
 
-    /// The fence of `name`, if that has been drawn and the body is not to run without Redis.
+    /// The fence of `name`, if that has been drawn and the body is not to run after a lapse.
     pub(crate) fn known_fence(&self, name: &str, user: &Options) -> Option<u64> {
         let state = lock(&self.0.state);
-        if state.local && user.runs_locally {
-            return None;
-        }
-        state.held[self.index_of(&state, name)?].fence
+        let is_void = state.has_lapsed() && self.may_outlast(user);
+        state.held[self.index_of(&state, name)?]
+            .fence
+            .filter(|_| !is_void)
     }
 
     fn index_of(&self, state: &State, name: &str) -> Option<usize> {
@@ -47,20 +44,28 @@ impl OwnLease {
 
     pub(crate) async fn draw_fence(&self, name: &str) -> Result<u64, LockError> {
         let (engine, backend) = (self.engine(), &self.engine().backend);
-        let local =
-            || LockError::new(ErrorKind::Unavailable, "a local lease has no fence").for_key(name);
+        let lapsed = || {
+            let error = LockError::new(
+                ErrorKind::Unavailable,
+                "a lease that runs without Redis has no fence",
+            );
+            self.check_for(self.options())
+                .err()
+                .unwrap_or(error.for_key(name))
+        };
         let held = {
             let state = lock(&self.0.state);
-            let index = self.index_of(&state, name).filter(|_| !state.local);
-            index.map(|index| {
-                (
-                    index,
-                    state.held[index].claim.clone(),
-                    state.held[index].fence,
-                )
-            })
+            let index = self.index_of(&state, name).filter(|_| !state.has_lapsed());
+            index.map(|index| (index, state.held[index].clone()))
         };
-        let (index, claim, known) = held.ok_or_else(local)?;
+        let (
+            index,
+            HeldKey {
+                claim,
+                fence: known,
+                ..
+            },
+        ) = held.ok_or_else(lapsed)?;
         let draw = || async {
             let Some(fence) = known else {
                 return backend.fence(&claim, 0).await;
@@ -75,7 +80,7 @@ impl OwnLease {
         }
         self.check_for(self.options())?;
         let fence = drawn.map_err(|fault| LockError::from_fault(fault).for_key(name))?;
-        let fence = fence.filter(|_| !self.was_local()).ok_or_else(local)?;
+        let fence = fence.filter(|_| self.is_held()).ok_or_else(lapsed)?;
         Ok(*lock(&self.0.state).held[index].fence.get_or_insert(fence))
     }
 }

@@ -1,31 +1,48 @@
-//! One call's hold on the keys that it has acquired, and how that changes.
+//! One call's hold on the keys that it has acquired.
+//!
+//! A lease is *held* until a moment on the client's own clock. That moment is counted from when the
+//! client sent the request that last set each key's expiry, less a [margin](super::margin), so it
+//! comes before Redis could free the key for a rival. Each answered renewal moves it on. Nobody has
+//! to tell the holder that time is up: whoever looks at the lease first compares that moment with the
+//! clock, and a body's task looks before every poll.
+//!
+//! A lease leaves that standing in one of two ways, and never returns to it. It *lapses* when an
+//! outage takes its keys: no renewal was answered in time, or a restart lost them. It *ends* for any
+//! other reason, such as `max_hold`, a forced unlock or its release. Both are a loss to a plain call.
+//! A layer may let its calls outlast a lapse, and a lapsed lease can still end.
+//!
+//! The owner *closes* the lease when the body is over, and sends the release itself. The lease stays
+//! booked with the keeper until that is answered, so that the keeper can take the release over.
+//!
+//! All of those decisions are in [`state`], which has no clock, socket or mutex. Every change to it
+//! goes through [`OwnLease::apply`], which reads the clock under the lease's mutex, books the keeper's
+//! next visit, and then wakes whoever watches.
 
-mod end;
 mod fence;
+mod loss;
 mod ownership;
 mod renewal;
 mod state;
+mod watching;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::task::Waker;
 use std::thread::ThreadId;
 
-use futures_util::task::AtomicWaker;
 use tokio::sync::Notify;
 
-pub(super) use self::end::End;
 pub(crate) use self::fence::check_fences;
+pub(crate) use self::loss::Cause;
 pub(super) use self::renewal::Renewal;
 pub(super) use self::state::HeldKey;
 use self::state::State;
+use super::keys::TURN;
 use super::{Call, Engine, Options};
 use crate::base::lock;
-use crate::engine::local::TURN;
+use crate::base::watch::Watch;
 use crate::error::LockError;
 use crate::host::Moment;
 
-/// One call's hold on the keys that it has acquired itself.
+/// A lease on those keys that a call has acquired itself, and has not re-entered.
 #[derive(Clone)]
 pub(crate) struct OwnLease(Arc<Shared>);
 
@@ -34,37 +51,23 @@ struct Shared {
     id: u64,
     call: Call,
     state: Mutex<State>,
-    /// Copies from the state, for the check before each poll.
-    until: AtomicU64,
-    local: AtomicBool,
+    /// For the body's task, which can then check and be told without a mutex or a future of its own.
+    watch: Watch,
+    /// For any other task that waits for the end.
     on_change: Notify,
-    /// Its body's task, which is told the same without a future of its own.
-    body: AtomicWaker,
-    /// Since when its body has owed a poll; zero if it owes none, and never if it has no body.
-    nudged: AtomicU64,
+    /// Where it was acquired.
     thread: ThreadId,
 }
 
 impl OwnLease {
     pub(super) fn new(engine: &Arc<Engine>, call: &Call) -> Self {
-        Self::with_state(engine, call, State::new(call.options.clone(), false))
-    }
-
-    pub(super) fn local(engine: &Arc<Engine>, call: &Call) -> Self {
-        Self::with_state(engine, call, State::new(call.options.clone(), true))
-    }
-
-    fn with_state(engine: &Arc<Engine>, call: &Call, state: State) -> Self {
         Self(Arc::new(Shared {
             engine: engine.clone(),
-            id: engine.serial(),
+            id: engine.keys.serial(),
             call: call.clone(),
-            until: AtomicU64::new(state.until().0),
-            local: AtomicBool::new(state.local),
-            state: Mutex::new(state),
+            state: Mutex::new(State::new(call.options.clone())),
+            watch: Watch::new(Moment::NEVER.0),
             on_change: Notify::new(),
-            body: AtomicWaker::new(),
-            nudged: AtomicU64::new(Moment::NEVER.0),
             thread: std::thread::current().id(),
         }))
     }
@@ -87,87 +90,51 @@ impl OwnLease {
     }
 
     pub(crate) fn covers(&self, name: &str) -> bool {
-        self.keys()
-            .binary_search_by(|key| key.as_str().cmp(name))
-            .is_ok()
+        (self.keys().binary_search_by(|key| key.as_str().cmp(name))).is_ok()
+    }
+
+    /// Whether Redis vouches for all of its keys.
+    pub(crate) fn is_held(&self) -> bool {
+        self.engine().now().0 < self.0.watch.until() || self.update(|state, _| state.is_held())
+    }
+
+    /// Whether it has lapsed, and its call has gone on all the same.
+    pub(crate) fn outlasts_lapse(&self) -> bool {
+        self.may_outlast(self.options()) && !self.is_held() && lock(&self.0.state).has_lapsed()
     }
 
     pub(crate) fn has_ended(&self) -> bool {
-        self.engine().now() >= self.until() && self.update(|state, _| state.end.is_some())
+        self.has_ended_for(self.options())
     }
 
-    /// Whether it has ended for a call with these options, which is its own or has re-entered it.
+    /// Whether it is over for a call with these options, which is its own or has re-entered it.
     pub(crate) fn has_ended_for(&self, user: &Options) -> bool {
-        self.has_ended() || self.was_local() && !user.runs_locally
+        !self.is_held() && self.is_known_to_have_ended_for(user)
+    }
+
+    /// As [`has_ended_for`](Self::has_ended_for), without a look at the clock. It wakes nobody.
+    pub(super) fn is_known_to_have_ended_for(&self, user: &Options) -> bool {
+        lock(&self.0.state).loss(self.may_outlast(user)).is_some()
     }
 
     pub(crate) fn check_for(&self, user: &Options) -> Result<(), LockError> {
-        if !self.has_ended_for(user) {
-            return Ok(());
-        }
-        let error = self.error(&lock(&self.0.state));
-        Err(error.unwrap_or_else(|| End::OuterIsLocal.error(user).for_key(&self.keys()[0])))
+        let error = (!self.is_held()).then(|| self.error(&lock(&self.0.state), user));
+        error.flatten().map_or(Ok(()), Err)
     }
 
-    /// Marks a `once` run as succeeded.
-    pub(crate) fn complete(&self) {
-        lock(&self.0.state).completed.get_or_insert(None);
-    }
-
-    /// As last recorded.
-    pub(crate) fn was_local(&self) -> bool {
-        self.0.local.load(SeqCst)
-    }
-
-    /// Whether it is not known to have ended. This errs towards yes, and takes no lock.
-    pub(super) fn may_go_on(&self) -> bool {
-        self.until() != Moment(0)
-    }
-
-    /// Has `waker` woken when the lease ends, and says whether it could. If not, await `ended_for`.
-    pub(crate) fn wake_at_end(&self, waker: &Waker) -> bool {
-        self.0.body.register(waker);
-        !self.needs_timer()
-    }
-
-    /// Whether it can end at a set time of which no keeper would tell its watchers.
-    fn needs_timer(&self) -> bool {
-        self.options().has_max_hold() && self.engine().capabilities.renews_itself
-    }
-
-    fn announce(&self) {
-        self.0.on_change.notify_waiters();
-        self.0.body.wake();
-    }
-
+    /// When it ends unless it is renewed, for as long as it has not.
     pub(crate) fn until(&self) -> Moment {
-        Moment(self.0.until.load(SeqCst))
+        lock(&self.0.state).until()
     }
 
-    pub(crate) async fn ended_for(&self, user: &Options) {
-        loop {
-            let changed = self.0.on_change.notified();
-            if self.has_ended_for(user) {
-                return;
-            }
-            let engine = self.engine();
-            if self.needs_timer() {
-                engine
-                    .host
-                    .timeout(self.until() - engine.now(), changed)
-                    .await;
-            } else {
-                changed.await;
-            }
-        }
+    fn may_outlast(&self, user: &Options) -> bool {
+        self.options().layers.outlast_lapse() && user.layers.outlast_lapse()
     }
 
-    fn error(&self, state: &State) -> Option<LockError> {
-        let (end, key) = state.end.as_ref()?;
-        let name = key
-            .as_deref()
-            .map_or(&*self.keys()[0], |key| self.engine().name(key));
-        Some(end.error(self.options()).for_key(name))
+    fn error(&self, state: &State, user: &Options) -> Option<LockError> {
+        let loss = state.loss(self.may_outlast(user))?;
+        let name = (loss.key.as_deref()).map_or(&*self.keys()[0], |key| self.engine().name(key));
+        Some(loss.cause.error(self.options()).for_key(name))
     }
 
     /// As [`apply`](Self::apply), on a caller's thread.
@@ -177,44 +144,33 @@ impl OwnLease {
         outcome
     }
 
-    /// Every change goes through here, so that the keeper and whoever watches hear of it. It also
-    /// gives the loss, if this ended the lease, to be logged once no lock of ours is held.
+    /// Also gives the loss, if this brought one, to be logged once no lock of ours is held.
     fn apply<T>(&self, event: impl FnOnce(&mut State, Moment) -> T) -> (T, Option<LockError>) {
-        let Shared {
-            engine,
-            until,
-            local,
-            ..
-        } = &*self.0;
+        let (engine, outlasts) = (self.engine(), self.may_outlast(self.options()));
         let mut state = lock(&self.0.state);
         let now = engine.now();
-        let (due, had_ended) = (state.due, state.end.is_some());
+        let (due, was_held, was_over) =
+            (state.due, state.is_held(), state.loss(outlasts).is_some());
         state.tick(now);
         let outcome = event(&mut state, now);
         if state.due != due {
             engine.keeper.schedule.book(self, due, state.due);
         }
-        // In this order, since whoever reads a later end must also see that it is local.
-        let became_local = state.local && !local.swap(true, SeqCst);
-        until.store(state.until().0, SeqCst);
-        let end = state
-            .end
-            .as_ref()
-            .filter(|_| !had_ended)
-            .map(|(end, _)| end);
-        let (has_news, is_lost) = (
-            became_local || end.is_some(),
-            end.is_some_and(|end| !matches!(end, End::Released)),
-        );
-        let loss = is_lost.then(|| self.error(&state)).flatten();
+        self.0
+            .watch
+            .set_until(if state.is_held() { state.until().0 } else { 0 });
+        let end = state.loss(outlasts).filter(|_| !was_over);
+        let has_news = end.is_some() || was_held != state.is_held();
+        let is_lost = end.is_some_and(|end| !matches!(end.cause, Cause::Released));
+        let loss = is_lost
+            .then(|| self.error(&state, self.options()))
+            .flatten();
         drop(state);
         if has_news {
             self.announce();
         }
-        if is_lost {
-            self.keys()
-                .iter()
-                .for_each(|name| engine.keys.wake(name, TURN, |line| line.one(None)));
+        for name in self.keys().iter().filter(|_| is_lost) {
+            engine.keys.wake(name, TURN, |line| line.one(None));
         }
         (outcome, loss)
     }

@@ -25,7 +25,7 @@ pub(in crate::engine) struct Renewal {
 
 impl Renewal {
     pub(in crate::engine) fn is_wanted(&self) -> bool {
-        self.lease.engine().now() < self.lease.until()
+        self.lease.engine().now().0 < self.lease.0.watch.until()
     }
 
     /// Gives the fault, if it is the first of a run of them.
@@ -34,7 +34,7 @@ impl Renewal {
         let failovers = lease.engine().failovers();
         lease.update_aside(|state, now| {
             match reply {
-                _ if !state.is_renewed() => {}
+                _ if !state.is_held() => {}
                 // That was the old primary's word, and the new one is being asked.
                 Ok(true) if failovers != self.failovers => {}
                 Ok(true) => {
@@ -53,7 +53,7 @@ impl OwnLease {
     /// Has the keeper look at once, as after a failover.
     pub(in crate::engine) fn renew_now(&self) {
         self.update_aside(|state, now| {
-            if state.is_renewed() {
+            if state.is_held() {
                 state.visit_by(now);
             }
         });
@@ -64,9 +64,9 @@ impl OwnLease {
         let end = self.update_aside(|state, now| {
             state.due.filter(|due| *due <= now)?;
             if state.closed.is_some() && (has_room || !state.put_off_take_over(now)) {
-                releases = state.take_over();
+                releases = state.take_over(now);
             }
-            state.is_renewed().then(|| state.await_renewal())
+            state.is_held().then(|| state.await_renewal())
         });
         let engine = self.engine().clone();
         for release in releases {
@@ -81,7 +81,7 @@ impl OwnLease {
     pub(in crate::engine) fn add_renewals(&self, end: Moment, group: &mut Vec<Renewal>) {
         let failovers = self.engine().failovers();
         self.update_aside(|state, now| {
-            if !state.is_renewed() || state.certain > end {
+            if !state.is_held() || state.certain > end {
                 return;
             }
             let (term, patience) = state.renewing(now);

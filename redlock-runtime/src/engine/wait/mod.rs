@@ -82,7 +82,7 @@ impl<'a> Waiter<'a> {
             since,
             wait: Wait::new(
                 (&call.options, &engine.capabilities),
-                engine.serial(),
+                engine.keys.serial(),
                 times,
             ),
             claim: engine.claim(engine.full_key(name), call, since),
@@ -142,7 +142,7 @@ impl<'a> Waiter<'a> {
             engine.failovers(),
             engine.backend.release(&self.claim, None),
         );
-        let mut retry = Retry::new(engine, engine.fails_fast(&self.call.options));
+        let mut retry = Retry::new(engine, self.call.options.fails_fast());
         if retry.await_reply(&self.claim.key, request).await.is_ok() {
             self.wait.abandon_token();
             release.answered(engine, failovers);
@@ -335,7 +335,7 @@ impl<'a> Waiter<'a> {
             marker: None,
             decided: self.engine.now(),
             matters_for: self.call.options.stored_term().max(ENTRY_LIFE),
-            unanswered: None,
+            escort: None,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::engine::{Call, Engine, OwnLease};
+use crate::engine::{Call, Engine, OwnLease, Patience};
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
 use crate::protocol::Refusal;
@@ -10,6 +10,8 @@ use crate::protocol::Refusal;
 const WARN_EVERY: Duration = Duration::from_secs(30);
 /// A holder of this client is woken this long before a warning, to see whether anyone polls it.
 const NUDGE_AHEAD: Duration = Duration::from_secs(3);
+/// A body that is woken, and not polled within this time, is parked.
+const PARKED: Duration = Duration::from_millis(500);
 
 pub(super) struct Warnings {
     next: Moment,
@@ -41,7 +43,7 @@ impl Warnings {
                 "the lock's key exists with no expiry, so it may never be free; delete it, or use another prefix"
             );
         }
-        if call.options.leads || sent + NUDGE_AHEAD < self.next {
+        if call.options.patience == Patience::Endless || sent + NUDGE_AHEAD < self.next {
             return;
         }
         let holders = engine.keys.holders(key);
@@ -50,7 +52,7 @@ impl Warnings {
             return;
         }
         self.next = sent + WARN_EVERY;
-        if holders.iter().any(OwnLease::is_parked) {
+        if holders.iter().any(|holder| holder.parked_for() > PARKED) {
             tracing::warn!(
                 key,
                 %holder,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::End;
+use super::loss::{Cause, Loss};
 use crate::base::fault::Fault;
 use crate::engine::Options;
 use crate::engine::keeper::PendingRelease;
@@ -37,10 +37,9 @@ pub(super) struct State {
     /// When the keeper should look next.
     pub(super) due: Option<Moment>,
     last_fault: Option<Box<Fault>>,
-    /// How it ended, and through which full key.
-    pub(super) end: Option<(End, Option<Box<str>>)>,
-    /// Redis does not vouch for it.
-    pub(super) local: bool,
+    /// How an outage took its keys, if one has.
+    lapse: Option<Box<Loss>>,
+    end: Option<Loss>,
     /// A `once` run has succeeded, perhaps with something to store.
     pub(super) completed: Option<Option<Stored>>,
     /// When the owner let go.
@@ -59,7 +58,7 @@ pub(in crate::engine) struct HeldKey {
 }
 
 impl State {
-    pub(super) fn new(options: Arc<Options>, local: bool) -> Self {
+    pub(super) fn new(options: Arc<Options>) -> Self {
         Self {
             options,
             held: Vec::new(),
@@ -69,33 +68,52 @@ impl State {
             due: None,
             last_fault: None,
             end: None,
-            local,
+            lapse: None,
             completed: None,
             closed: None,
             taken_over: false,
         }
     }
 
-    /// When it ends unless it is renewed; zero once it has.
+    pub(super) fn is_held(&self) -> bool {
+        self.end.is_none() && self.lapse.is_none()
+    }
+
+    pub(super) fn has_lapsed(&self) -> bool {
+        self.lapse.is_some()
+    }
+
+    /// Why it is over, for a caller that `outlasts_lapse` or for one that does not.
+    pub(super) fn loss(&self, outlasts_lapse: bool) -> Option<&Loss> {
+        let lapse = self
+            .lapse
+            .as_deref()
+            .filter(|_| !outlasts_lapse || self.began.is_none());
+        lapse.or(self.end.as_ref())
+    }
+
+    /// Whether that was its owner's doing.
+    pub(super) fn was_released(&self, outlasts_lapse: bool) -> bool {
+        (self.loss(outlasts_lapse)).is_some_and(|loss| matches!(loss.cause, Cause::Released))
+    }
+
+    /// When it ends unless it is renewed. After a lapse, only `max_hold` limits it.
     pub(super) fn until(&self) -> Moment {
-        match self.end {
-            Some(_) => Moment(0),
-            None => self.certain.min(self.cap),
+        if self.has_lapsed() {
+            self.cap
+        } else {
+            self.certain.min(self.cap)
         }
     }
 
-    pub(super) fn is_renewed(&self) -> bool {
-        self.end.is_none() && !self.local
-    }
-
-    /// Ends it if its time is up. This precedes every event, so no late renewal brings it back.
+    /// Applies the passing of time. This precedes every event, so no late renewal brings a key back.
     pub(super) fn tick(&mut self, now: Moment) {
         if now >= self.cap {
-            self.end(End::MaxHold, None);
-        } else if now >= self.certain && self.end.is_none() {
+            self.end(Cause::MaxHold, None);
+        } else if now >= self.certain && self.is_held() {
             let lapsed = self.held.iter().find(|held| held.until <= now);
             let key = lapsed.map(|held| held.claim.key.clone());
-            self.cut_off(End::Unrenewed(self.last_fault.clone()), key);
+            self.lapse(Cause::Unrenewed(self.last_fault.clone()), key);
         }
     }
 
@@ -103,7 +121,7 @@ impl State {
         let until = key.until;
         self.held.reserve_exact(usize::from(self.held.is_empty()));
         self.held.push(key);
-        if self.end.is_none() && (until < self.certain || self.due.is_none()) {
+        if self.is_held() && (until < self.certain || self.due.is_none()) {
             self.certain = until;
             self.schedule(now);
         }
@@ -113,16 +131,14 @@ impl State {
         }
     }
 
-    /// Starts the clocks of `max_hold` and `min_hold`, unless it has ended already.
+    /// Starts the clocks of `max_hold` and `min_hold`, if it is still held.
     pub(super) fn begin(&mut self, now: Moment) -> bool {
-        if self.end.is_some() {
+        if !self.is_held() {
             return false;
         }
         self.began = Some(now);
         if self.options.has_max_hold() {
             self.cap = now + self.options.max_hold;
-        }
-        if self.options.has_max_hold() || self.local {
             self.schedule(now);
         }
         if !self.owed_hold(now).is_zero() {
@@ -190,36 +206,37 @@ impl State {
     pub(super) fn vanished(&mut self, claim: &Claim, failovers: u64) {
         let key = Some(claim.key.clone());
         match self.is_shaken(failovers) {
-            true => self.cut_off(End::Vanished, key),
-            false => self.end(End::Vanished, key),
+            true => self.lapse(Cause::Vanished, key),
+            false => self.end(Cause::Vanished, key),
         }
     }
 
-    /// An outage has taken it from us. A body that runs without Redis goes on.
-    pub(super) fn cut_off(&mut self, end: End, key: Option<String>) {
-        if self.options.runs_locally && self.began.is_some() && self.end.is_none() {
-            (self.local, self.certain, self.due) = (true, Moment::NEVER, Some(self.cap));
-        } else {
-            self.end(end, key);
+    /// An outage has taken its keys. It stays booked, so that it can still be found and ended.
+    pub(super) fn lapse(&mut self, cause: Cause, key: Option<String>) {
+        if self.is_held() {
+            let key = key.map(String::into_boxed_str);
+            (self.lapse, self.due) = (Some(Box::new(Loss { cause, key })), Some(self.cap));
         }
     }
 
-    pub(super) fn end(&mut self, end: End, key: Option<String>) {
+    pub(super) fn end(&mut self, cause: Cause, key: Option<String>) {
         if self.end.is_none() {
-            (self.end, self.due) = (Some((end, key.map(String::into_boxed_str))), None);
+            let key = key.map(String::into_boxed_str);
+            (self.end, self.due) = (Some(Loss { cause, key }), None);
         }
     }
 
     /// The owner lets go, and sends the release. The keeper stands by.
     pub(super) fn close(&mut self, now: Moment) {
         if self.closed.is_none() {
-            self.end(End::Released, None);
+            self.end(Cause::Released, None);
             self.closed = Some(now);
             self.due = Some(now + TAKE_OVER.min((self.certain - now) / 3));
         }
     }
 
-    /// Says whether it has: a marker that comes late may let a job run twice.
+    /// Leaves the release with its owner a while longer, and says whether it could. A release that
+    /// writes a marker cannot wait, since a marker that comes late may let a job run twice.
     pub(super) fn put_off_take_over(&mut self, now: Moment) -> bool {
         let can_wait = self.marker(now).is_none();
         if can_wait {
@@ -229,11 +246,11 @@ impl State {
     }
 
     /// The releases, unless the keeper has them already.
-    pub(super) fn take_over(&mut self) -> Vec<PendingRelease> {
+    pub(super) fn take_over(&mut self, now: Moment) -> Vec<PendingRelease> {
         self.due = None;
         match std::mem::replace(&mut self.taken_over, true) {
             true => Vec::new(),
-            false => self.releases(self.closed.unwrap_or_default()),
+            false => self.releases(now),
         }
     }
 
@@ -249,19 +266,20 @@ impl State {
         })
     }
 
-    pub(super) fn releases(&self, decided: Moment) -> Vec<PendingRelease> {
+    /// The release of each key, as decided at the close, or `now` if that has not come.
+    pub(super) fn releases(&self, now: Moment) -> Vec<PendingRelease> {
+        let decided = self.closed.unwrap_or(now);
         let marker = self.marker(decided);
         let life = marker.as_ref().map_or(Duration::ZERO, |marker| marker.life);
         let release = |held: &HeldKey| {
             // A marker in place of the token would escape the removal that is under way.
-            let is_forced =
-                matches!(&self.end, Some((End::Forced, Some(key))) if **key == held.claim.key);
+            let is_forced = matches!(&self.end, Some(Loss { cause: Cause::Forced, key: Some(key) }) if **key == held.claim.key);
             PendingRelease {
                 claim: held.claim.clone(),
                 marker: (marker.clone()).filter(|marker| !is_forced || marker.stored.is_some()),
                 decided,
                 matters_for: self.options.ttl.max(self.options.min_hold).max(life),
-                unanswered: None,
+                escort: None,
             }
         };
         self.held.iter().map(release).collect()
@@ -280,7 +298,7 @@ impl State {
         Some(Marker {
             suffix: DONE_SUFFIX,
             life: once.max(min_hold),
-            if_free: stored.is_some() || matches!(self.end, Some((End::Released, _))),
+            if_free: stored.is_some() || self.was_released(false),
             stored: stored.clone(),
         })
     }

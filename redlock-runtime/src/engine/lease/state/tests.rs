@@ -16,7 +16,7 @@ fn at(count: u64) -> Moment {
 
 /// Begun at zero, with a key that is certain until each of `ends`.
 fn begun(options: Options, ends: &[u64]) -> State {
-    let mut state = State::new(Arc::new(options), false);
+    let mut state = State::new(Arc::new(options));
     for (index, end) in ends.iter().enumerate() {
         let claim = Claim {
             key: index.to_string(),
@@ -57,7 +57,9 @@ fn it_lasts_as_long_as_its_shortest_key() {
     state.renewed(1, at(39), at(9));
     assert_eq!(state.until(), at(38));
     state.tick(at(38));
-    assert!(matches!(&state.end, Some((End::Unrenewed(None), Some(key))) if &**key == "0"));
+    assert!(
+        matches!(state.loss(false), Some(Loss { cause: Cause::Unrenewed(None), key: Some(key) }) if &**key == "0")
+    );
 }
 
 #[test]
@@ -88,23 +90,45 @@ fn max_hold_ends_it_and_bounds_the_last_term() {
     state.renewed(0, at(40), at(20));
     assert_eq!(state.due, Some(at(40)));
     state.tick(at(40));
-    assert!(matches!(state.end, Some((End::MaxHold, _))));
+    assert!(matches!(
+        state.end,
+        Some(Loss {
+            cause: Cause::MaxHold,
+            ..
+        })
+    ));
 }
 
 #[test]
-fn an_outage_makes_it_local_only_if_it_may_run_so() {
-    let runs_locally = true;
-    let mut state = begun(
-        Options {
-            runs_locally,
-            ..PLAIN
-        },
-        &[30],
-    );
+fn a_lapse_is_a_loss_only_to_those_that_do_not_outlast_it_and_an_end_is_one_to_all() {
+    let max_hold = seconds(40);
+    let mut state = begun(Options { max_hold, ..PLAIN }, &[30]);
     state.tick(at(31));
-    assert!(state.local && state.end.is_none() && !state.is_renewed());
-    state.end(End::Forced, None);
-    assert_eq!(state.until(), Moment(0));
+    assert!(!state.is_held() && state.loss(true).is_none());
+    assert_eq!((state.until(), state.due), (at(40), Some(at(40))));
+    state.tick(at(40));
+    assert!(matches!(
+        state.loss(false).unwrap().cause,
+        Cause::Unrenewed(_)
+    ));
+    assert!(matches!(state.loss(true).unwrap().cause, Cause::MaxHold));
+}
+
+#[test]
+fn nobody_outlasts_a_lapse_before_the_body_has_begun() {
+    let mut state = State::new(Arc::new(PLAIN));
+    state.lapse(Cause::Vanished, None);
+    assert!(!state.begin(at(0)) && state.loss(true).is_some());
+}
+
+#[test]
+fn a_key_that_vanishes_is_a_lapse_only_after_a_restart_or_a_failover() {
+    for (failovers, lapses) in [(0, false), (1, true)] {
+        let mut state = begun(PLAIN, &[30]);
+        state.vanished(&state.held[0].claim.clone(), failovers);
+        assert_eq!(state.loss(true).is_none(), lapses);
+        assert!(state.loss(false).is_some());
+    }
 }
 
 #[test]
@@ -113,10 +137,10 @@ fn the_keeper_takes_over_a_release_before_the_key_can_expire_and_only_once() {
     state.completed = Some(None);
     state.close(at(2));
     assert!(state.due.is_some_and(|due| due < at(3)));
-    let releases = state.take_over();
+    let releases = state.take_over(at(2));
     assert_eq!(releases[0].matters_for, seconds(3600));
     assert_eq!(releases[0].marker_at(at(12)).unwrap().life, seconds(3590));
-    assert!(state.take_over().is_empty() && state.due.is_none());
+    assert!(state.take_over(at(2)).is_empty() && state.due.is_none());
 }
 
 #[test]
@@ -149,10 +173,10 @@ fn a_key_is_passed_on_or_released_but_never_both() {
         state.close(at(1));
         let mut releases = Vec::new();
         if taken_over {
-            releases = state.take_over();
+            releases = state.take_over(at(2));
         }
         assert_eq!(state.pass_on(at(asked)).is_some(), passed);
-        releases.extend(state.take_over());
+        releases.extend(state.take_over(at(2)));
         assert_eq!(releases.is_empty(), passed);
     }
 }

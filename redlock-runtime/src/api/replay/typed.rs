@@ -1,13 +1,13 @@
-//! One run, and the same answer for everyone.
+//! The methods for `replay`, and the values that they store and give back.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::entered::Completion;
-use super::lease::Lease;
-use super::lock::Lock;
-use super::request::Fingerprint;
+use super::identity::{Fingerprint, Replay};
 use super::stored;
+use crate::api::entered::Completion;
+use crate::api::lease::Lease;
+use crate::api::lock::Lock;
 use crate::encoding::{decode, digest, encode, exact_digest};
 use crate::engine::Denial;
 use crate::error::LockError;
@@ -21,7 +21,10 @@ impl Lock {
             let stored = vec![digest(fingerprint)?];
             Ok(Fingerprint { exact, stored })
         });
-        self.choices.request_mut().fingerprint = Some(digests);
+        self.choices.request_mut().replay = Some(Replay {
+            name: None,
+            fingerprint: digests,
+        });
         self
     }
 
@@ -78,9 +81,16 @@ impl Lock {
     /// Must follow the key and any fingerprint.
     pub(crate) fn replaying(mut self, name: &'static str) -> Self {
         let request = self.choices.request_mut();
-        let given = request.fingerprint.take().transpose();
+        let given = request
+            .replay
+            .take()
+            .map(|given| given.fingerprint)
+            .transpose();
         let whole = given.and_then(|given| with_placeholders(given, request.placeholders()));
-        (request.fingerprint, request.name) = (Some(whole), Some(name));
+        request.replay = Some(Replay {
+            name: Some(name),
+            fingerprint: whole,
+        });
         self
     }
 }

@@ -5,7 +5,7 @@ use crate::engine::FoundMarker;
 use crate::error::{ErrorKind, LockError};
 use crate::protocol::Stored;
 
-pub(crate) type Digest = [u8; 32];
+pub(super) type Digest = [u8; 32];
 
 /// No encoded value starts with this.
 const CAUSE: u8 = b'x';

@@ -1,11 +1,17 @@
-//! The ways in which a lease ends, and their words.
+//! The ways in which a lease lapses or ends, and their words.
 
 use crate::base::fault::Fault;
 use crate::engine::Options;
 use crate::error::{ErrorKind, LockError};
 
+pub(super) struct Loss {
+    pub(super) cause: Cause,
+    /// The full key through which it came, if it was any one.
+    pub(super) key: Option<Box<str>>,
+}
+
 #[derive(Clone, Debug)]
-pub(in crate::engine) enum End {
+pub(crate) enum Cause {
     Released,
     MaxHold,
     Unrenewed(Option<Box<Fault>>),
@@ -13,11 +19,9 @@ pub(in crate::engine) enum End {
     Vanished,
     Forced,
     Simulated,
-    /// The enclosing lease goes on without Redis, and this call may not.
-    OuterIsLocal,
 }
 
-impl End {
+impl Cause {
     pub(super) fn error(&self, options: &Options) -> LockError {
         let cause = match self {
             Self::Released => "it has been released; use a lease only while its lock is held".into(),
@@ -30,7 +34,6 @@ impl End {
             Self::Vanished => "the key is gone or has another owner; look for a failover, an eviction or a forced unlock".into(),
             Self::Forced => "`force_unlock` removed it".into(),
             Self::Simulated => "`simulate` asked for that".into(),
-            Self::OuterIsLocal => "an outage ended the enclosing lease; check the server".into(),
         };
         let error = LockError::new(ErrorKind::Lost, format!("the lease was lost: {cause}"));
         match self {

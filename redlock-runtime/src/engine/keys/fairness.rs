@@ -3,11 +3,9 @@
 //! A client that hands a key from one of its own calls to the next leaves it free for only a round
 //! trip. A neighbour that polls would hardly ever find it so.
 
-use std::collections::VecDeque;
-use std::sync::Mutex;
 use std::time::Duration;
 
-use super::keys::Keys;
+use super::Keys;
 use crate::base::lock;
 use crate::host::Moment;
 
@@ -19,7 +17,7 @@ const MOST_RUNS: usize = 256;
 
 /// Holds of one key that have followed each other closely.
 #[derive(Clone, Copy)]
-pub(super) struct Run {
+pub(in crate::engine) struct Run {
     /// The time held, less the gaps. A gap spans two round trips, so a short one ends no run.
     held: Duration,
     released: Moment,
@@ -27,7 +25,7 @@ pub(super) struct Run {
 
 impl Run {
     /// How long a call that can wait should leave the key alone.
-    pub(super) fn pause(self, now: Moment) -> Duration {
+    pub(in crate::engine) fn pause(self, now: Moment) -> Duration {
         if self.held < LONGEST_RUN {
             Duration::ZERO
         } else {
@@ -36,25 +34,21 @@ impl Run {
     }
 }
 
-/// The names of the keys that have a run, oldest first.
-#[derive(Default)]
-pub(super) struct Fairness(Mutex<VecDeque<Box<str>>>);
-
-impl Fairness {
-    pub(super) fn record(&self, keys: &Keys, name: &str, began: Moment, released: Moment) {
-        let is_new = keys.change(name, |key| {
+impl Keys {
+    pub(in crate::engine) fn note_run(&self, name: &str, began: Moment, released: Moment) {
+        let is_new = self.change(name, |key| {
             let continued = key.run.filter(|run| began - run.released < STEP_ASIDE);
             let before = continued.map(|run| run.held.saturating_sub(began - run.released));
             let held = before.unwrap_or_default() + (released - began);
             key.run.replace(Run { held, released }).is_none()
         });
         if is_new {
-            let mut names = lock(&self.0);
+            let mut names = lock(&self.runs);
             names.push_back(name.into());
             if names.len() > MOST_RUNS
                 && let Some(oldest) = names.pop_front()
             {
-                keys.change(&oldest, |key| key.run = None);
+                self.change(&oldest, |key| key.run = None);
             }
         }
     }

@@ -1,14 +1,19 @@
-//! Passing a key among this client's own calls for a while, with no round trip.
+//! `batch`: passing a key among this client's own calls for a while, with no round trip.
 //!
 //! Such calls stand in a line of their own. The first asks Redis as any call does, and opens a
 //! batch when it has the key. Until that ends, each release hands its claim to the next in line.
 
 use std::future::poll_fn;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::keys::{Awaiting, Place};
-use super::{Call, Denial, Engine, OwnLease, Owner};
+use futures_util::future::poll_immediate;
+
+use crate::engine::acquire::acquire_keys;
+use crate::engine::keys::{Awaiting, Place};
+use crate::engine::{Call, Denial, Engine, OwnLease, Owner};
+use crate::error::LockError;
 use crate::host::Moment;
 use crate::protocol::HEARTBEAT;
 
@@ -55,74 +60,94 @@ pub(super) struct Participant {
     opened: Option<Opened>,
 }
 
-impl Engine {
-    pub(super) async fn acquire_in_batch(
-        self: &Arc<Self>,
-        call: &Call,
-        deadline: Moment,
-    ) -> Result<Owner, Denial> {
-        let (name, began) = (&call.keys[0], self.now());
-        let mut participant = Participant::join(self, name.as_str().into(), !call.wait.is_zero());
-        let place = Place::join(self, name, (LINE, 1), (self.serial(), began));
-        loop {
-            let is_first = place.attend().is_at_front;
-            let mut checked = self.check_open(call);
-            if !is_first {
-                checked = checked.and_then(|()| place.check_outage(call, began, deadline));
-            }
-            checked.map_err(|error| error.for_key(name))?;
-            let mut until = deadline;
-            if is_first {
-                match participant.take_turn(call, deadline) {
-                    Ok((former, opened)) => {
-                        let lease = OwnLease::new(self, call);
-                        if let Some(owner) = self.inherit(former, lease, opened) {
-                            return Ok(owner.in_batch(participant));
-                        }
-                        participant.stand_again();
-                        continue;
-                    }
-                    Err(Some(end)) => until = end.min(self.now() + HEARTBEAT),
-                    Err(None) => break,
+/// What the first in line does next.
+enum Turn {
+    /// It takes the key of this lease, which has closed.
+    Inherit(Owner, Opened),
+    /// The key may yet be passed to it, until then.
+    Await(Moment),
+    AskRedis,
+}
+
+/// Without a socket there is no round trip to save, and a call that only re-enters has no key to pass.
+pub(super) fn applies(engine: &Engine, call: &Call) -> bool {
+    !call.options.layers.batch.is_zero() && engine.capabilities.is_remote && !call.keys.is_empty()
+}
+
+pub(super) async fn acquire(
+    engine: &Arc<Engine>,
+    call: &Call,
+    deadline: Moment,
+) -> Result<Owner, Denial> {
+    let (name, began) = (&call.keys[0], engine.now());
+    let mut participant = Participant::join(engine, name.as_str().into(), !call.wait.is_zero());
+    let place = Place::join(engine, name, (LINE, 1), (engine.keys.serial(), began));
+    loop {
+        let is_first = place.attend().is_at_front;
+        let mut checked = engine.check_open(call);
+        if !is_first {
+            checked = checked.and_then(|()| place.check_outage(call, began, deadline));
+        }
+        checked.map_err(|error| error.for_key(name))?;
+        let until = match is_first.then(|| participant.take_turn(call, deadline)) {
+            Some(Turn::Inherit(former, opened)) => {
+                if let Some(owner) = inherit(former, call, opened) {
+                    return Ok(participant.attach(owner));
                 }
-            } else if self.now() >= deadline {
-                drop((place, participant));
-                return Box::pin(self.acquire_keys(call, deadline)).await;
+                participant.stand_again();
+                continue;
             }
-            place.rest(until - self.now()).await;
-        }
-
-        let failovers = self.failovers();
-        let place = participant
-            .change(|_, batch| batch.misses < MOST_MISSES)
-            .then_some(place);
-        let mut asking = Box::pin(self.acquire_keys(call, deadline));
-        let attending = poll_fn(|cx| {
-            place.as_ref().map(Place::attend);
-            asking.as_mut().poll(cx)
-        });
-        let owner = attending.await?;
-        participant.open(call, failovers);
-        Ok(owner.in_batch(participant))
+            Some(Turn::Await(end)) => end.min(engine.now() + HEARTBEAT),
+            Some(Turn::AskRedis) => break,
+            None if engine.now() < deadline => deadline,
+            None => {
+                drop((place, participant));
+                return Box::pin(acquire_keys(engine, call, deadline)).await;
+            }
+        };
+        place.rest(until - engine.now()).await;
     }
 
-    /// Moves the key from the `former` lease to a new one, if it is fit for that.
-    fn inherit(&self, former: Owner, lease: OwnLease, opened: Opened) -> Option<Owner> {
-        // After a failover, the new primary may not have it.
-        if self.failovers() != opened.failovers || !lease.inherit(former.lease()) {
-            return None;
-        }
-        if self.failovers() != opened.failovers {
-            lease.renew_now();
-        }
-        Some(Owner::new(lease))
+    let failovers = engine.failovers();
+    let keeps_place = participant.change(|_, batch| batch.misses < MOST_MISSES);
+    let (place, mut asking) = (
+        keeps_place.then_some(place),
+        Box::pin(acquire_keys(engine, call, deadline)),
+    );
+    let attending = poll_fn(|cx| {
+        place.as_ref().map(Place::attend);
+        asking.as_mut().poll(cx)
+    });
+    let owner = attending.await?;
+    participant.open(call, failovers);
+    Ok(participant.attach(owner))
+}
+
+/// Moves the key from the `former` lease to a new one. That is not done after a failover, when the
+/// new primary may lack the key, nor if the key would expire at another time than `call` asks for.
+fn inherit(former: Owner, call: &Call, opened: Opened) -> Option<Owner> {
+    let (engine, old, new) = (
+        former.lease().engine(),
+        former.lease().options(),
+        &call.options,
+    );
+    if engine.failovers() != opened.failovers || (old.ttl, old.max_hold) != (new.ttl, new.max_hold)
+    {
+        return None;
     }
+    let key = former.lease().pass_on()?;
+    let lease = OwnLease::new(engine, call);
+    lease.add(key);
+    if engine.failovers() != opened.failovers {
+        lease.renew_now();
+    }
+    Some(Owner::new(lease))
 }
 
 impl Participant {
     fn join(engine: &Arc<Engine>, key: Arc<str>, waits: bool) -> Self {
         engine.keys.change(&key, |state| {
-            state.batch.get_or_insert_default().participants[Role::Waiting as usize] += 1
+            state.layers.batch.get_or_insert_default().participants[Role::Waiting as usize] += 1
         });
         Self {
             engine: engine.clone(),
@@ -133,27 +158,45 @@ impl Participant {
         }
     }
 
-    /// For the first in line: the lease that was passed to it, or else until when one may be.
-    /// With neither, it must ask Redis.
-    fn take_turn(
-        &mut self,
-        call: &Call,
-        deadline: Moment,
-    ) -> Result<(Owner, Opened), Option<Moment>> {
+    fn attach(self, mut owner: Owner) -> Owner {
+        owner.layers.batch = Some(Box::new(self));
+        owner
+    }
+
+    /// Passes the key of an `owner` that has closed to the next in line, or else has `send` release it.
+    pub(super) async fn release(
+        mut self,
+        owner: Owner,
+        send: impl AsyncFnOnce(Owner) -> Result<(), LockError>,
+    ) -> Result<(), LockError> {
+        let Err(owner) = self.pass(owner) else {
+            return Ok(());
+        };
+        let mut sending = pin!(send(owner));
+        // The first poll queues the request, so the next in line asks behind it.
+        let early = poll_immediate(&mut sending).await;
+        drop(self);
+        match early {
+            Some(outcome) => outcome,
+            None => sending.await,
+        }
+    }
+
+    fn take_turn(&mut self, call: &Call, deadline: Moment) -> Turn {
         let now = self.engine.now();
         self.change(|participant, batch| {
             if let Some(opened) = batch.opened {
                 if let Some(former) = batch.passed.take() {
                     participant.take_role(batch, Role::Holding, Some(opened));
-                    return Ok((former, opened));
+                    return Turn::Inherit(former, opened);
                 }
-                let end = deadline.min(opened.end(call.options.batch));
+                let end = deadline.min(opened.end(call.options.layers.batch));
                 if now < end {
-                    return Err(Some(end));
+                    return Turn::Await(end);
                 }
             }
             participant.take_role(batch, Role::Asking, None);
-            Err(None)
+            Turn::AskRedis
         })
     }
 
@@ -169,7 +212,7 @@ impl Participant {
         let at = self.engine.now();
         let opened = Some(Opened {
             at,
-            until: at + call.options.batch,
+            until: at + call.options.layers.batch,
             failovers,
         });
         let stale = self.change(|participant, batch| {
@@ -180,9 +223,8 @@ impl Participant {
         drop(stale);
     }
 
-    /// Hands the key of an `owner` that has closed to the next in line, or else gives it back.
-    pub(super) fn pass(&mut self, owner: Owner) -> Result<(), Owner> {
-        let (now, longest) = (self.engine.now(), owner.lease().options().batch);
+    fn pass(&mut self, owner: Owner) -> Result<(), Owner> {
+        let (now, longest) = (self.engine.now(), owner.lease().options().layers.batch);
         self.change(|participant, batch| {
             let is_open = |opened: Opened| now < opened.end(longest);
             let [waiting, asking, _] = batch.participants;
@@ -214,7 +256,10 @@ impl Participant {
         engine.keys.change(&name, |key| {
             change(
                 self,
-                key.batch.as_mut().expect("a participant's batch stays"),
+                key.layers
+                    .batch
+                    .as_mut()
+                    .expect("a participant's batch stays"),
             )
         })
     }
@@ -230,7 +275,11 @@ impl Opened {
 impl Drop for Participant {
     fn drop(&mut self) {
         let (is_awaited, unwanted) = self.engine.keys.change(&self.key, |key| {
-            let batch = key.batch.as_mut().expect("a participant's batch stays");
+            let batch = key
+                .layers
+                .batch
+                .as_mut()
+                .expect("a participant's batch stays");
             batch.participants[self.role as usize] -= 1;
             if matches!(self.role, Role::Asking) && self.waits {
                 batch.misses = batch.misses.saturating_add(1);
@@ -241,7 +290,9 @@ impl Drop for Participant {
             if unwanted.is_some() {
                 batch.opened = None;
             }
-            key.batch.take_if(|batch| batch.participants == [0; 3]);
+            key.layers
+                .batch
+                .take_if(|batch| batch.participants == [0; 3]);
             (is_awaited, unwanted)
         });
         drop(unwanted);

@@ -1,0 +1,140 @@
+//! The options that change how a call gets or gives back its keys.
+//!
+//! Each is a module that builds on the rest of the engine, and that knows none of the others. This
+//! file is the only one that calls them, so it also says in which order they apply. The engine calls
+//! the functions here at fixed points, and keeps a part of each call, key and client for them.
+
+mod background;
+mod batch;
+mod fail_open;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
+
+use super::keys::KeyState;
+use super::{Call, Denial, Engine, OwnLease, Owner, acquire};
+use crate::error::LockError;
+use crate::host::Moment;
+
+/// Which layers a call has.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Layers {
+    /// Without Redis, it takes turns within its own client.
+    pub(crate) fail_open: bool,
+    /// It returns without waiting for its release.
+    pub(crate) background: bool,
+    /// For how long the key may be passed among the client's calls; zero if it may not.
+    pub(crate) batch: Duration,
+}
+
+/// What a call has said of them. For the rest, its client's settings decide.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Wanted {
+    pub(crate) fail_open: bool,
+    pub(crate) background: Option<bool>,
+    pub(crate) batch: Option<Duration>,
+}
+
+#[derive(Default)]
+pub(super) struct CallPart {
+    batch: Option<Box<batch::Participant>>,
+}
+
+#[derive(Default)]
+pub(super) struct KeyPart {
+    batch: Option<Box<batch::Batch>>,
+}
+
+#[derive(Default)]
+pub(super) struct ClientPart {
+    /// Until it has had such a call, no holder needs to take turns with another.
+    has_fail_open: AtomicBool,
+    /// How many keys have a release in the background.
+    background: AtomicUsize,
+}
+
+impl Layers {
+    pub(crate) const NONE: Self = Self {
+        fail_open: false,
+        background: false,
+        batch: Duration::ZERO,
+    };
+
+    /// Whether a body goes on when an outage has taken its keys.
+    pub(super) fn outlast_lapse(self) -> bool {
+        self.fail_open
+    }
+
+    /// Whether the call goes on in spite of `error`.
+    pub(crate) fn bear(self, error: &LockError) -> bool {
+        self.fail_open && fail_open::is_outage(error)
+    }
+
+    /// Fails if a call may not re-enter the key `name` of a `lender` that has not ended.
+    pub(crate) fn check_lender(self, lender: &OwnLease, name: &str) -> Result<(), LockError> {
+        if self.fail_open {
+            Ok(())
+        } else {
+            fail_open::check_lender(lender, name)
+        }
+    }
+}
+
+impl KeyPart {
+    pub(super) fn is_empty(&self) -> bool {
+        self.batch.is_none()
+    }
+}
+
+pub(super) async fn acquire_keys(
+    engine: &Arc<Engine>,
+    call: &Call,
+    deadline: Moment,
+) -> Result<Owner, Denial> {
+    match batch::applies(engine, call) {
+        true => Box::pin(batch::acquire(engine, call, deadline)).await,
+        false => acquire::acquire_keys(engine, call, deadline).await,
+    }
+}
+
+/// Whether `lease` may begin beside the holders that this client has on `key`.
+pub(super) fn admit(key: &KeyState, lease: &OwnLease) -> bool {
+    fail_open::admit(key, lease)
+}
+
+/// The lease of `owner` was not admitted at the key with this index. This waits until it might be.
+pub(super) async fn wait_out(
+    owner: Owner,
+    index: usize,
+    call: &Call,
+    deadline: Moment,
+) -> Result<(), Denial> {
+    fail_open::wait_out(owner, index, call, deadline).await
+}
+
+/// Gives the call a lease in spite of `denial`, or `None` if it should ask Redis again.
+pub(super) async fn recover(
+    engine: &Arc<Engine>,
+    call: &Call,
+    denial: Denial,
+) -> Result<Option<Owner>, Denial> {
+    match denial {
+        Denial::Failed(error) if call.options.layers.bear(&error) => {
+            fail_open::acquire(engine, call).await
+        }
+        denial => Err(denial),
+    }
+}
+
+/// Releases a lease that has closed while it was held.
+pub(super) async fn release(mut owner: Owner) -> Result<(), LockError> {
+    let send = async |owner: Owner| match owner.lease().options().layers.background {
+        true => background::release(owner).await,
+        false => owner.send_all(None, None).await,
+    };
+    match owner.layers.batch.take() {
+        Some(participant) => Box::pin(participant.release(owner, send)).await,
+        None => send(owner).await,
+    }
+}
