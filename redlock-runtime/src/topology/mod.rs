@@ -23,6 +23,7 @@ pub(crate) mod tls;
 mod watcher;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use redis::Value;
 use tokio::sync::Notify;
@@ -37,7 +38,12 @@ use crate::base::fault::Fault;
 use crate::host::Host;
 
 /// Redirects and script reloads that one request may go through.
-const MOST_HOPS: usize = 6;
+const MOST_HOPS: usize = 8;
+/// An `ASK` holds only for the migration that gave it. After a later one has taken the key elsewhere
+/// and a third has begun, it leads to a node that would take the key for free. So a caller that reads
+/// it later than this asks again, though only so often, in case it is the link that is slow.
+const ASK_LIFE: Duration = Duration::from_millis(250);
+const MOST_STALE_ASKS: usize = 3;
 
 /// One Redis deployment, however many servers it has.
 pub(crate) struct Topology {
@@ -135,7 +141,8 @@ impl Topology {
         let doubted = |fault: Fault| self.doubted(fault);
         let mut node = self.router.node(key).map_err(doubted)?;
         let (mut asking, mut with_source) = (false, None);
-        for _ in 0..MOST_HOPS {
+        for hop in 0..MOST_HOPS {
+            let sent = self.is_cluster().then(|| self.host.now());
             let connection = node.connection(lane).map_err(doubted)?;
             let request = with_source.as_deref().unwrap_or(request);
             let reply = if asking {
@@ -150,6 +157,10 @@ impl Topology {
             if error.code() == "NOSCRIPT" {
                 // Behind a proxy, another request may load the script on another shard.
                 with_source = request.with_source().map(Box::new);
+                continue;
+            }
+            let is_stale = sent.is_some_and(|sent| self.host.now() - sent > ASK_LIFE);
+            if error.code() == "ASK" && is_stale && hop < MOST_STALE_ASKS {
                 continue;
             }
             if let Some(target) = self.router.redirect(&node, error) {

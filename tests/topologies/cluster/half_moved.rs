@@ -88,3 +88,33 @@ async fn a_waiter_that_has_left_is_not_granted_the_key() {
     holder.release().await.unwrap();
     assert_eq!(cluster.node_of("k").get("k"), None);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_redirect_that_is_read_two_migrations_later_is_not_followed() {
+    let cluster = Cluster::start();
+    let (client, rival) = (connect(&cluster.url()).await, connect(&cluster.url()).await);
+    client.lock("k").run(async |_| ()).await.unwrap();
+    let (slot, home, away) = (
+        cluster.slot_of("k"),
+        cluster.node_of("k"),
+        cluster.other_than_node_of("k"),
+    );
+
+    let first = cluster.begin_migration(slot, away);
+    let mut parked = Box::pin(client.lock("k").try_acquire());
+    assert!(futures_util::poll!(&mut parked).is_pending());
+    let has_redirected = || {
+        home.query::<String>("INFO errorstats")
+            .contains("errorstat_ASK")
+    };
+    redlock_testkit::eventually("the call is redirected", has_redirected);
+    first.finish();
+    cluster.migrate(slot, home);
+    let holder = take(&rival, "k").await;
+    let third = cluster.begin_migration(slot, away);
+    sleep(Duration::from_millis(300)).await;
+
+    assert!(parked.await.unwrap().is_none());
+    third.finish();
+    holder.release().await.unwrap();
+}
