@@ -110,3 +110,24 @@ async fn silence_from_redis_is_still_an_outage_for_a_call_that_was_parked() {
     let outcome = within_deadline("it gives up", call).await;
     assert_eq!(kind(outcome), ErrorKind::Unavailable);
 }
+
+#[tokio::test]
+async fn a_parked_waiter_gives_back_its_first_key_and_asks_again_when_it_is_polled() {
+    let (server, client) = direct().await;
+    let second = take(client.lock("k")).await;
+    let both = client
+        .lock_all(["first", "k"])
+        .run(async |_| server.exists("redlock:first"));
+    let mut both = Box::pin(both);
+    tokio::select! {
+        _ = &mut both => panic!("it passed the holder"),
+        () = await_waiters(&client, 1) => assert!(server.exists("redlock:first")),
+    }
+    let consumer = client.lock("first").run(async |_| ());
+    within_deadline("the first key is free", consumer)
+        .await
+        .unwrap();
+    second.release().await.unwrap();
+    assert!(within_deadline("the call goes on", both).await.unwrap());
+    await_empty(&server);
+}

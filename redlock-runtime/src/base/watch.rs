@@ -7,7 +7,7 @@ use super::atomics::{AtomicU64, AtomicWaker};
 
 /// The task has been polled since it was last nudged.
 const PROMPT: u64 = 0;
-/// No task has ever been polled for the lease, as none is for a guard.
+/// No task answers for the lease, as none does for a guard.
 const UNWATCHED: u64 = u64::MAX;
 
 /// Times are nanoseconds on the host's clock.
@@ -48,6 +48,11 @@ impl Watch {
     /// The task is being polled.
     pub(crate) fn polled(&self) {
         self.nudged.store(PROMPT, SeqCst);
+    }
+
+    /// The task no longer answers for the lease.
+    pub(crate) fn unwatch(&self) {
+        self.nudged.store(UNWATCHED, SeqCst);
     }
 
     pub(crate) fn is_watched(&self) -> bool {

@@ -67,7 +67,8 @@ async fn acquire_and_begin(engine: &Arc<Engine>, call: &Call) -> Result<Owner, D
             && call.options.fences
             && !owner.lease().has_own_fence()
         {
-            Box::pin(owner.lease().draw_first_fence(name, &call.options)).await?;
+            let drawing = owner.lease().draw_first_fence(name, &call.options);
+            Box::pin(owner.lease().while_polled(drawing)).await?;
         }
         engine.check_open(call)?;
         if let Err(obstacle) = add_holder(owner.lease()) {
@@ -106,7 +107,19 @@ pub(super) async fn acquire_keys(
     deadline: Moment,
 ) -> Result<Owner, Denial> {
     let [name] = &call.keys[..] else {
-        return Box::pin(acquire_several(engine, call, deadline)).await;
+        let owner = Owner::new(OwnLease::new(engine, call));
+        let acquiring = owner
+            .lease()
+            .while_polled(acquire_several(owner.lease(), call, deadline));
+        return match Box::pin(acquiring).await {
+            Ok(()) => Ok(owner),
+            Err(denial) if denial.kind() == ErrorKind::Unavailable => Err(denial),
+            Err(denial) => {
+                // The earlier keys are then free by the time that the caller hears.
+                let _ = Box::pin(owner.release(None)).await;
+                Err(denial)
+            }
+        };
     };
     let mut waiter = Waiter::new(engine, call, name, deadline);
     let held = waiter.finish(Step::Ask).await?;
@@ -117,12 +130,8 @@ pub(super) async fn acquire_keys(
 
 /// Asks for many keys at once, and waits only for the first that it does not get. Those after
 /// that are given back first, so nobody waits while holding a later key.
-async fn acquire_several(
-    engine: &Arc<Engine>,
-    call: &Call,
-    deadline: Moment,
-) -> Result<Owner, Denial> {
-    let owner = Owner::new(OwnLease::new(engine, call));
+async fn acquire_several(lease: &OwnLease, call: &Call, deadline: Moment) -> Result<(), Denial> {
+    let engine = lease.engine();
     let (mut rest, is_awaited) = (&call.keys[..], |name: &&String| {
         engine.keys.has_line(name, QUEUE)
     });
@@ -144,19 +153,10 @@ async fn acquire_several(
                 join_all(won.map(async |(mut later, _)| later.give_back().await)).await;
                 width = 1;
             }
-            match waiter.finish(step).await {
-                Ok(held) => waiter.pass_to(owner.lease(), held),
-                Err(error) => {
-                    drop(waiter);
-                    // The earlier keys are then free by the time that the caller hears.
-                    if error.kind() != ErrorKind::Unavailable {
-                        let _ = owner.release(None).await;
-                    }
-                    return Err(error);
-                }
-            }
+            let held = waiter.finish(step).await?;
+            waiter.pass_to(lease, held);
             rest = &rest[1..];
         }
     }
-    Ok(owner)
+    Ok(())
 }

@@ -94,3 +94,21 @@ fn a_grant_is_renewed_to_its_ttl_within_10_ms_of_the_hand_over() {
         });
     }
 }
+
+#[test]
+fn a_waiter_that_is_polled_keeps_its_first_key_however_long_it_waits() {
+    play(async |client| {
+        let second = client.lock("b").acquire().await.unwrap();
+        let rival = async {
+            for _ in 0..60 {
+                sleep(SECOND).await;
+                assert!(client.lock("a").try_acquire().await.unwrap().is_none());
+            }
+            drop(second);
+        };
+        join(client.lock_all(["a", "b"]).run(async |_| ()), rival)
+            .await
+            .0
+            .unwrap();
+    });
+}

@@ -142,7 +142,8 @@ impl Frame {
             }
             call.wait = left();
             let acquired = Acquired::beside(engine, &call, &lenders).await?;
-            match take_turns(engine, &held, mode, patience.min(left())).await {
+            let turns = take_turns(engine, &held, mode, patience.min(left()));
+            match acquired.owner.lease().while_polled(turns).await {
                 Ok(turns) if !acquired.lease.is_lost() => {
                     return Ok(Acquired { turns, ..acquired });
                 }

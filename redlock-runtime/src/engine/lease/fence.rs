@@ -37,7 +37,7 @@ impl OwnLease {
             .filter(|_| !is_void)
     }
 
-    fn index_of(&self, state: &State, name: &str) -> Option<usize> {
+    pub(super) fn index_of(&self, state: &State, name: &str) -> Option<usize> {
         let order = |held: &HeldKey| self.engine().name(&held.claim.key).cmp(name);
         state.held.binary_search_by(order).ok()
     }

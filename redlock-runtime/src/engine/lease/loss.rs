@@ -18,6 +18,8 @@ pub(crate) enum Cause {
     /// Redis had no key, or another owner's.
     Vanished,
     Forced,
+    /// Nobody polled its call, which had yet to start its body.
+    Parked,
     Simulated,
 }
 
@@ -32,6 +34,7 @@ impl Cause {
             Self::Unrenewed(Some(fault)) => format!("it could not be renewed, since {fault}; check the server, or raise `ttl`"),
             Self::Unrenewed(None) => "no renewal was answered in time; check the link and any pauses of this process, or raise `ttl`".into(),
             Self::Vanished => "the key is gone or has another owner; look for a failover, an eviction or a forced unlock".into(),
+            Self::Parked => "its call was not polled while it waited for more; it will ask again when it is".into(),
             Self::Forced => "`force_unlock` removed it".into(),
             Self::Simulated => "`simulate` asked for that".into(),
         };

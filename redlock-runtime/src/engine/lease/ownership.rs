@@ -78,8 +78,8 @@ impl OwnLease {
         (lock(&self.0.state).held.iter()).any(|held| is_wanted(&held.claim))
     }
 
-    /// The lease has ended, and a call in its body is about to acquire `name` for itself. It would
-    /// otherwise wait for what is left of this lease.
+    /// Releases `name` ahead of the owner, for a lease that has ended, so that others need not wait
+    /// for what is left of its term.
     pub(crate) fn surrender(&self, name: &str) {
         let engine = self.engine();
         engine.keys.remove_holder(name, self);
@@ -88,9 +88,11 @@ impl OwnLease {
         if state.completed.is_some() || state.closed.is_some() {
             return;
         }
-        let mut releases = state.releases(engine.now()).into_iter();
+        let release = self
+            .index_of(&state, name)
+            .map(|index| state.release(index, engine.now()));
         drop(state);
-        if let Some(release) = releases.find(|release| engine.name(&release.claim.key) == name) {
+        if let Some(release) = release {
             release.send_and_hand_over(engine, false);
         }
     }

@@ -98,7 +98,7 @@ impl OwnLease {
     }
 
     /// As `update`, on the keeper's thread.
-    fn update_aside<T>(&self, event: impl FnOnce(&mut State, Moment) -> T) -> T {
+    pub(super) fn update_aside<T>(&self, event: impl FnOnce(&mut State, Moment) -> T) -> T {
         let (outcome, loss) = self.apply(event);
         if let Some(loss) = loss {
             self.engine().log_aside(move || log_loss(&loss));

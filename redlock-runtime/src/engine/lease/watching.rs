@@ -1,13 +1,59 @@
 //! Telling tasks that a lease has ended, and finding out whether anyone polls its body.
 
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use super::OwnLease;
+use super::{Cause, OwnLease};
+use crate::base::lock;
 use crate::engine::Options;
 use crate::host::Moment;
+use crate::protocol::HEARTBEAT;
+
+/// A waiting call that misses this many heartbeats loses its keys, as it does its place in a queue.
+const MOST_MISSED: u8 = 3;
 
 impl OwnLease {
+    /// Runs `waiting`, which stands between the call and its body. If nobody polls the call meanwhile,
+    /// the lease is lost and its keys are released, since the keeper would renew them for ever.
+    pub(crate) async fn while_polled<F: Future>(&self, waiting: F) -> F::Output {
+        let (mut waiting, mut wait) = (pin!(waiting), None);
+        let outcome = poll_fn(|cx| {
+            self.polled();
+            self.0.watch.register(cx.waker());
+            let polled = waiting.as_mut().poll(cx);
+            if polled.is_pending() && wait.is_none() && !lock(&self.0.state).held.is_empty() {
+                let (lease, wait) = (self.clone(), Arc::downgrade(wait.insert(Arc::new(()))));
+                let task = async move { lease.call_roll(|| wait.strong_count() > 0).await };
+                self.engine().host.spawn_on_keeper(Box::pin(task));
+            }
+            polled
+        });
+        let outcome = outcome.await;
+        self.0.watch.unwatch();
+        outcome
+    }
+
+    async fn call_roll(&self, is_waiting: impl Fn() -> bool) {
+        let mut missed = 0;
+        while missed < MOST_MISSED {
+            self.nudge();
+            self.engine().host.sleep(HEARTBEAT).await;
+            if !is_waiting() {
+                return;
+            }
+            missed = self.0.watch.nudged().map_or(0, |_| missed + 1);
+        }
+        // Under the lease's mutex, so that a body which starts at this moment either sees the loss or has none.
+        let ended =
+            self.update_aside(|state, _| is_waiting().then(|| state.end(Cause::Parked, None)));
+        if ended.is_some() {
+            self.keys().iter().for_each(|name| self.surrender(name));
+        }
+    }
+
     /// Completes when [`has_ended_for`](Self::has_ended_for) becomes true.
     pub(crate) async fn ended_for(&self, user: &Options) {
         loop {

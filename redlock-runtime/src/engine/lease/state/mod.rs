@@ -266,23 +266,26 @@ impl State {
         })
     }
 
-    /// The release of each key, as decided at the close, or `now` if that has not come.
     pub(super) fn releases(&self, now: Moment) -> Vec<PendingRelease> {
-        let decided = self.closed.unwrap_or(now);
+        (0..self.held.len())
+            .map(|index| self.release(index, now))
+            .collect()
+    }
+
+    /// The release of one key, as decided at the close, or `now` if that has not come.
+    pub(super) fn release(&self, index: usize, now: Moment) -> PendingRelease {
+        let (claim, decided) = (self.held[index].claim.clone(), self.closed.unwrap_or(now));
         let marker = self.marker(decided);
         let life = marker.as_ref().map_or(Duration::ZERO, |marker| marker.life);
-        let release = |held: &HeldKey| {
-            // A marker in place of the token would escape the removal that is under way.
-            let is_forced = matches!(&self.end, Some(Loss { cause: Cause::Forced, key: Some(key) }) if **key == held.claim.key);
-            PendingRelease {
-                claim: held.claim.clone(),
-                marker: (marker.clone()).filter(|marker| !is_forced || marker.stored.is_some()),
-                decided,
-                matters_for: self.options.ttl.max(self.options.min_hold).max(life),
-                escort: None,
-            }
-        };
-        self.held.iter().map(release).collect()
+        // A marker in place of the token would escape the removal that is under way.
+        let is_forced = matches!(&self.end, Some(Loss { cause: Cause::Forced, key: Some(key) }) if **key == claim.key);
+        PendingRelease {
+            claim,
+            marker: marker.filter(|marker| !is_forced || marker.stored.is_some()),
+            decided,
+            matters_for: self.options.ttl.max(self.options.min_hold).max(life),
+            escort: None,
+        }
     }
 
     fn marker(&self, now: Moment) -> Option<Marker> {
