@@ -425,3 +425,27 @@ async fn its_own_client_can_break_a_local_lease() {
     assert!(client.force_unlock("other").await.unwrap());
     assert_eq!(after.release().await.unwrap_err().kind(), ErrorKind::Lost);
 }
+
+#[tokio::test]
+async fn parked_waiters_do_not_block_a_key_that_is_free_in_an_outage() {
+    let (_server, _proxy, client) = cut_off().await;
+    for tries_once in [false, true] {
+        let holder = open(&client).acquire().await.unwrap();
+        let mut parked: Vec<_> = (0..20)
+            .map(|_| Box::pin(open(&client).run(async |_| ())))
+            .collect();
+        assert!(parked.iter_mut().all(|call| call.now_or_never().is_none()));
+        drop(holder);
+        if tries_once {
+            let is_free = async || open(&client).try_acquire().await.unwrap().is_some();
+            eventually_async("a single try passes", is_free).await;
+        } else {
+            let others =
+                try_join_all((0..20).map(|_| open(&client).run(async |_| yield_now().await)));
+            within_deadline("the others pass", others).await.unwrap();
+        }
+        within_deadline("they have their turns", try_join_all(parked))
+            .await
+            .unwrap();
+    }
+}

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::TURN;
 use super::line::{Awaiting, Bells, Line};
 use super::place::Place;
 use crate::backend::Backend;
@@ -45,14 +46,17 @@ impl Place<'_> {
 pub(super) async fn tend(engine: Arc<Engine>, name: String, awaiting: Awaiting) {
     let (keys, key) = (&engine.keys, engine.full_key(&name));
     let label = format!("{}:{}", engine.mint.client(), awaiting.0);
+    // Those that wait for a turn do so because Redis is out of reach.
+    let is_in_redis = awaiting != TURN;
     let (mut told, mut lasted) = (0, Duration::ZERO);
     let mut next_roll = engine.now() + HEARTBEAT;
     loop {
         engine.host.sleep(RECOUNT).await;
         let count = keys.in_line(&name, awaiting, |line| {
-            line.is_tended = line.crowd_size() > 0 || told > 0 && lasted.is_zero();
+            line.is_tended = line.needs_tending() || told > 0 && lasted.is_zero();
             line.outage.take_if(|_| !line.is_tended);
-            line.is_tended.then_some(line.crowd_size())
+            line.is_tended
+                .then_some(if is_in_redis { line.crowd_size() } else { 0 })
         });
         let Some(count) = count else { return };
         let is_roll = engine.now() >= next_roll;
@@ -60,7 +64,10 @@ pub(super) async fn tend(engine: Arc<Engine>, name: String, awaiting: Awaiting) 
             continue;
         }
         let tell = || engine.backend.count_crowd(&key, &label, count);
-        let reply = Retry::new(&engine, false).run(&key, tell).await;
+        let reply = match is_in_redis {
+            true => Retry::new(&engine, false).run(&key, tell).await,
+            false => Ok(()),
+        };
         // A refusal is no outage, and the front will hear of any that matters.
         let fault = reply.err().filter(|fault| !fault.is_config());
         (told, lasted) = match fault {

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::TURN;
 use crate::base::bell::Bell;
 use crate::base::fault::Fault;
 use crate::engine::FoundMarker;
@@ -98,6 +99,12 @@ impl Line {
         self.crowd.len()
     }
 
+    /// Whether anyone might wait behind a call that is not being polled. Redis lets a newcomer pass
+    /// such a call in its queue, and nothing else would in a line for a turn.
+    pub(super) fn needs_tending(&self) -> bool {
+        !self.crowd.is_empty() || self.awaiting == TURN && !self.is_empty()
+    }
+
     pub(super) fn join(&mut self, ticket: u64, arrived: Moment) -> Arc<Bell> {
         let call = Standing {
             arrived,
@@ -113,10 +120,8 @@ impl Line {
 
     /// Wakes whoever moves to the front in its stead, and with `wakes_next` whoever becomes first.
     pub(super) fn leave(&mut self, ticket: u64, wakes_next: bool) -> Bells {
-        let successor = self
-            .front
-            .remove(&ticket)
-            .and(self.crowd.keys().next().copied());
+        let mut present = self.crowd.iter().filter(|(_, call)| call.missed == 0);
+        let successor = (self.front.remove(&ticket)).and_then(|_| Some(*present.next()?.0));
         self.crowd.remove(&ticket);
         let successor = successor.filter(|successor| self.step_up(*successor));
         let next = self
@@ -136,6 +141,7 @@ impl Line {
         self.step_up(ticket);
         let is_first = self.front.keys().next() == Some(&ticket);
         let Some(call) = self.front.get_mut(&ticket) else {
+            self.crowd.entry(ticket).and_modify(|call| call.missed = 0);
             return Spot::default();
         };
         call.missed = 0;
@@ -189,11 +195,12 @@ impl Line {
         for call in self.front.values_mut() {
             call.missed = call.missed.saturating_add(1);
         }
-        if self.has_room() {
-            self.crowd()
-        } else {
-            Bells::new()
+        if !self.has_room() {
+            return Bells::new();
         }
+        // Those that do not answer this are passed over from now on.
+        self.crowd.values_mut().for_each(|call| call.missed = 1);
+        self.crowd()
     }
 
     /// The call with `ticket` if it is at the front, and otherwise the first.
@@ -274,6 +281,16 @@ mod tests {
         }
         assert!(line.attend(4).is_at_front);
         assert!(!line.attend(3).is_at_front);
+    }
+
+    #[test]
+    fn a_call_in_the_crowd_that_is_not_polled_is_passed_over() {
+        let mut line = line_of(6);
+        (0..MOST_MISSED).for_each(|_| drop(line.call_roll()));
+        let at_front = [3, 4, 5].map(|ticket| line.attend(ticket).is_at_front);
+        assert_eq!(at_front, [true, true, false]);
+        line.leave(3, false);
+        assert!(line.front.contains_key(&5) && line.crowd.contains_key(&2));
     }
 
     #[test]

@@ -73,11 +73,11 @@ impl Keys {
         self.change(name, |key| key.holders.iter().cloned().collect())
     }
 
-    /// Also wakes the first of those that wait for a turn.
+    /// Also wakes the front of those that wait for a turn.
     pub(super) fn remove_holder(&self, name: &str, lease: &OwnLease) {
         let bells = self.change(name, |key| {
             key.holders.remove(lease);
-            key.line(TURN).map(|line| line.one(None))
+            key.line(TURN).map(|line| line.front())
         });
         bells.iter().flatten().for_each(|bell| bell.ring());
     }

@@ -36,7 +36,7 @@ impl<'a> Place<'a> {
             let bell = line.join(ticket, arrived);
             (
                 bell,
-                line.crowd_size() > 0 && !std::mem::replace(&mut line.is_tended, true),
+                line.needs_tending() && !std::mem::replace(&mut line.is_tended, true),
             )
         });
         if needs_tending {

@@ -12,6 +12,7 @@ use crate::engine::keys::{KeyState, Place, TURN};
 use crate::engine::{Call, Denial, Engine, OwnLease, Owner};
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
+use crate::protocol::{FOREVER, HEARTBEAT};
 
 pub(super) fn is_outage(error: &LockError) -> bool {
     error.kind() == ErrorKind::Unavailable
@@ -97,14 +98,12 @@ async fn wait_for_turn(
     enter: impl Fn() -> Result<(), usize>,
 ) -> Result<(), Denial> {
     let join = |name| {
-        let mut place = Place::join(
+        Place::join(
             engine,
             name,
-            (TURN, usize::MAX),
+            (TURN, 1),
             (engine.keys.serial(), engine.now()),
-        );
-        place.wakes_next = true;
-        place
+        )
     };
     let ahead = call
         .keys
@@ -118,11 +117,12 @@ async fn wait_for_turn(
         if let Some(done) = place.as_ref().and_then(Place::take_done).filter(|_| shares) {
             return Err(Denial::done(&done.marker));
         }
-        let in_line = match place.take_if(|place| !place.attend().is_first) {
-            Some(behind) => behind,
+        let (in_line, longest) = match place.take_if(|place| !place.attend().is_at_front) {
+            Some(behind) => (behind, FOREVER),
             None => match (enter(), place) {
                 (Ok(()), _) => return Ok(()),
-                (Err(index), Some(first)) if first.name == call.keys[index] => first,
+                // It answers the roll call, or else others would pass it.
+                (Err(index), Some(first)) if first.name == call.keys[index] => (first, HEARTBEAT),
                 // It looks again from there, in case the holder has left meanwhile.
                 (Err(index), _) => {
                     place = Some(join(&call.keys[index]));
@@ -137,7 +137,7 @@ async fn wait_for_turn(
                 .for_key(in_line.name)
                 .into());
         }
-        in_line.rest(deadline - engine.now()).await;
+        in_line.rest(longest.min(deadline - engine.now())).await;
         place = Some(in_line);
     }
 }

@@ -170,7 +170,7 @@ impl OwnLease {
             self.announce();
         }
         for name in self.keys().iter().filter(|_| is_lost) {
-            engine.keys.wake(name, TURN, |line| line.one(None));
+            engine.keys.wake(name, TURN, |line| line.front());
         }
         (outcome, loss)
     }
