@@ -153,6 +153,49 @@ async fn a_detached_body_outlives_its_caller_without_a_lock_too() {
 }
 
 #[tokio::test]
+async fn a_shutdown_waits_for_a_detached_body_without_a_lock_and_lets_its_calls_through() {
+    #[redis_lock("inner")]
+    async fn inner() -> Result<(), LockError> {
+        Ok(())
+    }
+    #[redis_lock("outer", when = false, detach)]
+    async fn outer(go: oneshot::Receiver<()>) -> Result<(), LockError> {
+        go.await.unwrap();
+        inner().await
+    }
+    let client = Client::connect("memory://").await.unwrap();
+    let (go, started) = oneshot::channel();
+    let mut call = Box::pin(client.scope(outer(started)));
+    assert!(call.as_mut().now_or_never().is_none());
+    assert!(!client.shutdown(std::time::Duration::ZERO).await);
+    go.send(()).unwrap();
+    call.await.unwrap();
+    assert!(client.shutdown(redlock_testkit::DEADLINE).await);
+}
+
+#[tokio::test]
+async fn a_deadlock_across_a_detached_body_without_a_lock_is_refused() {
+    #[redis_lock("k")]
+    async fn inner() -> Result<(), LockError> {
+        Ok(())
+    }
+    #[redis_lock("between", when = false, detach)]
+    async fn between() -> Result<(), LockError> {
+        inner().await
+    }
+    #[redis_lock("k")]
+    async fn outer() -> Result<(), LockError> {
+        between().await
+    }
+    on_redis(async |_, _| {
+        let outcome = within_deadline("it is refused", outer()).await;
+        assert_eq!(kind(outcome), ErrorKind::Config);
+        between().await.unwrap();
+    })
+    .await;
+}
+
+#[tokio::test]
 async fn conditions_work_under_async_trait() {
     #[async_trait]
     trait Job {

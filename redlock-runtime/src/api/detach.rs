@@ -14,7 +14,7 @@ use crate::error::{ErrorKind, LockError};
 use crate::host::Task;
 
 /// Has `spawn` start `work` with the caller's scope, span and subscriber. Its panic is the caller's.
-pub(crate) fn detach<F, S>(
+pub(super) fn detach<F, S>(
     spawn: S,
     work: F,
 ) -> impl Future<Output = Result<F::Output, LockError>> + use<F, S>

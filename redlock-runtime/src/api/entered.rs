@@ -10,7 +10,7 @@ use tracing::span;
 
 use super::detach::detach;
 use super::lease::Lease;
-use super::nesting::{Frame, InFrame, Turn, lost_caller};
+use super::nesting::{Awaiting, Frame, InFrame, Turn, lost_caller};
 use super::options::{Choices, Style};
 use super::request::Request;
 use super::telemetry::Record;
@@ -373,15 +373,6 @@ pub struct Running<'a> {
 impl Drop for Running<'_> {
     fn drop(&mut self) {
         self.entered.apply_simulated_loss();
-    }
-}
-
-/// While this lives, the caller of a detached body is waiting for it.
-struct Awaiting(Arc<Frame>);
-
-impl Drop for Awaiting {
-    fn drop(&mut self) {
-        self.0.forget_caller();
     }
 }
 

@@ -6,6 +6,7 @@
 pub(crate) mod blocking;
 pub(crate) mod leader;
 mod run;
+pub(crate) mod unlocked;
 
 // From a lock to a body under it.
 mod enter;
@@ -24,7 +25,7 @@ pub(crate) mod builder;
 pub(crate) mod client;
 
 // What one call carries with it.
-pub(crate) mod detach;
+mod detach;
 pub(crate) mod nesting;
 mod telemetry;
 

@@ -6,7 +6,7 @@ use futures_util::FutureExt;
 use futures_util::future::{Either, ready};
 
 use super::{Completion, Denial, Entered, Invocation, Reports};
-use crate::api::detach::detach;
+use crate::api::unlocked::detach_unlocked;
 use crate::{Lease, LockError};
 
 /// Has the methods of what it holds, so that the expansion is the same. With `None` they only
@@ -76,6 +76,6 @@ impl Optional<Entered> {
         if let Some(entered) = self.0 {
             return Either::Left(entered.detach(body, succeeded));
         }
-        Either::Right(detach(|task| drop(tokio::spawn(task)), body))
+        Either::Right(detach_unlocked(body))
     }
 }

@@ -1,11 +1,14 @@
 //! Ownership of a lease: whoever has it must release it, and dropping it does.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use futures_util::future::join_all;
 
 use super::keeper::{Escort, PendingRelease};
 use super::layers::{self, CallPart};
 use super::shutdown::{Counted, Work};
-use super::{OwnLease, Retry};
+use super::{Call, Engine, Options, OwnLease, Retry};
 use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::error::LockError;
@@ -27,6 +30,18 @@ impl Owner {
             released: false,
             lease,
         }
+    }
+
+    /// For a body that holds nothing, and that a shutdown must wait for all the same.
+    pub(crate) fn of_no_keys(engine: &Arc<Engine>, options: Options) -> Self {
+        let call = Call {
+            keys: Arc::default(),
+            options: engine.share(options),
+            identities: None,
+            wait: Duration::ZERO,
+            nested: false,
+        };
+        Self::new(OwnLease::new(engine, &call))
     }
 
     pub(crate) fn lease(&self) -> &OwnLease {

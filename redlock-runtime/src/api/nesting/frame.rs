@@ -151,10 +151,6 @@ impl Frame {
         lock(&self.caller).clone()
     }
 
-    pub(in crate::api) fn forget_caller(&self) {
-        lock(&self.caller).take();
-    }
-
     /// This frame and those around it, from the inside out.
     pub(super) fn outwards(&self) -> impl Iterator<Item = &Self> {
         successors(Some(self), |frame| frame.outer.as_deref())
@@ -185,5 +181,14 @@ impl Frame {
                     holder,
                 })
             })
+    }
+}
+
+/// While this lives, the caller of a detached body is waiting for it.
+pub(in crate::api) struct Awaiting(pub(in crate::api) Arc<Frame>);
+
+impl Drop for Awaiting {
+    fn drop(&mut self) {
+        lock(&self.0.caller).take();
     }
 }

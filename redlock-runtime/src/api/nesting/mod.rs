@@ -11,7 +11,7 @@ use std::time::Duration;
 pub(super) use self::finishing::lost_caller;
 use self::frame::Enclosed;
 pub(crate) use self::frame::note_missing_work;
-pub(super) use self::frame::{Frame, InFrame, Turn, current};
+pub(super) use self::frame::{Awaiting, Frame, InFrame, Turn, current};
 pub(super) use self::refusals::check_thread;
 use super::lease::Lease;
 use super::options::Choices;
