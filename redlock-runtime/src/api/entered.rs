@@ -357,10 +357,19 @@ impl<'a, F: Future> Watched<'a, F> {
 
 impl<F> Drop for Watched<'_, F> {
     fn drop(&mut self) {
+        let _leaving = Leaving(&self.entered.0.frame);
         if self.body.is_some() {
             self.entered.within(|| self.body.set(None));
         }
-        self.entered.0.frame.leave();
+    }
+}
+
+/// Leaves the frame even if one of the body's destructors panics.
+struct Leaving<'a>(&'a Frame);
+
+impl Drop for Leaving<'_> {
+    fn drop(&mut self) {
+        self.0.leave();
     }
 }
 
