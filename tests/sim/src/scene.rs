@@ -55,3 +55,8 @@ pub async fn sleep(time: Duration) {
 pub fn kill_server() {
     with(|world| world.crash(0));
 }
+
+/// How many timers and packets there have been, which is a measure of the client's work.
+pub fn events() -> u64 {
+    with(|world| world.serial)
+}

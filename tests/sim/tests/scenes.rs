@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::{join, select};
 use redlock_runtime::{Client, ErrorKind, Lock};
-use redlock_sim::scene::{kill_server, now, play, sleep};
+use redlock_sim::scene::{events, kill_server, now, play, sleep};
 use redlock_testkit::Logs;
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -110,5 +110,20 @@ fn a_waiter_that_is_polled_keeps_its_first_key_however_long_it_waits() {
             .await
             .0
             .unwrap();
+    });
+}
+
+#[test]
+fn releases_for_a_dead_server_take_little_of_the_keeper_however_many_they_are() {
+    play(async |client| {
+        let keys = (0..10_000).map(|key| format!("k{key}"));
+        let guard = client.lock_all(keys).acquire().await.unwrap();
+        kill_server();
+        drop(guard);
+        sleep(SECOND).await;
+        let before = events();
+        sleep(20 * SECOND).await;
+        let per_second = (events() - before) / 20;
+        assert!((500..5000).contains(&per_second), "{per_second}");
     });
 }

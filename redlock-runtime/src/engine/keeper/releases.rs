@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use tokio::sync::Notify;
 
 use super::window::Window;
 use crate::backend::Backend;
@@ -20,6 +21,9 @@ const FAILOVER_WINDOW: Duration = Duration::from_secs(30);
 const MOST_RECENT: usize = 16 * 1024;
 /// Releases that are repeated at once, between which renewals get through.
 const WINDOW: usize = 256;
+/// While very many releases fail, they are sent about this far apart, until one is answered. They
+/// would otherwise take up the keeper's thread, which all clients in the process share.
+const SPACING: Duration = Duration::from_millis(1);
 /// Past this many unconfirmed releases, one that leaves no marker is sent only once.
 const MOST_REPEATED: usize = 256 * 1024;
 /// Past this many, Redis is behind, and sending each late release twice would only add to that.
@@ -94,18 +98,37 @@ impl PendingRelease {
     /// Says whether it was answered before it ceased to matter.
     async fn repeat(&self, engine: &Arc<Engine>) -> bool {
         let (claim, left) = (&self.claim, self.decided + self.matters_for - engine.now());
+        let Releases {
+            window, on_answer, ..
+        } = &engine.keeper.releases;
         let send_now = || engine.backend.release(claim, self.marker_at(engine.now()));
         let send = || async {
             // A marker that comes late may let a job run twice, so it waits behind nothing.
             if self.marker.is_some() {
                 return send_now().await;
             }
-            let room = engine.keeper.releases.window.enter(1).await;
+            let room = window.enter(1).await;
             room.run(&*engine.host, send_now()).await
         };
         let mut retry = Retry::new(engine, false).allowing(left);
-        let Err(fault) = retry.run(&claim.key, send).await else {
-            return true;
+        let fault = loop {
+            let Err(fault) = retry.await_reply(&claim.key, send()).await else {
+                on_answer.notify_waiters();
+                return true;
+            };
+            let others = engine.in_progress(Work::Repeat).saturating_sub(WINDOW) as u32;
+            if others > 0 && self.marker.is_none() {
+                engine
+                    .host
+                    .timeout(SPACING * others, on_answer.notified())
+                    .await;
+                if engine.now() - self.decided >= self.matters_for {
+                    break fault;
+                }
+            }
+            if let Err(fault) = retry.pause(&claim.key, fault).await {
+                break fault;
+            }
         };
         let key = engine.name(&claim.key).to_owned();
         engine.log_aside(
@@ -126,6 +149,7 @@ impl PendingRelease {
 
 pub(in crate::engine) struct Releases {
     window: Window,
+    on_answer: Notify,
     /// Answered releases that a failover may undo, oldest first.
     recent: Mutex<VecDeque<PendingRelease>>,
 }
@@ -134,6 +158,7 @@ impl Default for Releases {
     fn default() -> Self {
         Self {
             window: Window::new(WINDOW),
+            on_answer: Notify::new(),
             recent: Mutex::default(),
         }
     }
