@@ -104,7 +104,8 @@ pub use self::topology::credentials::Credentials;
 /// What the simulation needs to stand in for the system. It is not public interface.
 #[doc(hidden)]
 pub mod __host {
-    pub use crate::host::{Address, Host, Reader, RuntimeId, Task, Writer};
+    pub use crate::api::lease::{Glimpse, glimpse};
+    pub use crate::host::{Address, Host, Reader, RuntimeId, Task, TaskId, Writer};
 }
 
 #[doc(hidden)]

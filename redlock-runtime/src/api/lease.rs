@@ -207,6 +207,24 @@ impl Lease {
     }
 }
 
+/// How a lease stands at one moment.
+pub struct Glimpse {
+    /// As [`Lease::is_lost`].
+    pub is_lost: bool,
+    /// An outage has taken one of its keys, and the body that acquired that goes on.
+    pub has_lapsed: bool,
+}
+
+/// Unlike a lease's methods, this records no loss and wakes no task, so a simulation can look at any time.
+#[must_use]
+pub fn glimpse(lease: &Lease) -> Glimpse {
+    let parts = || lease.parts().map(|part| part.glimpse(lease.own.options()));
+    Glimpse {
+        is_lost: parts().any(|(is_lost, _)| is_lost),
+        has_lapsed: parts().any(|(_, has_lapsed)| has_lapsed),
+    }
+}
+
 impl fmt::Debug for Lease {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Lease")

@@ -3,7 +3,7 @@
 //! Each file uses only those in the groups after it, but for the methods in `replay`.
 
 // The ways to run something under a lock.
-pub(crate) mod blocking;
+mod blocking;
 pub(crate) mod leader;
 mod run;
 pub(crate) mod unlocked;

@@ -2,22 +2,11 @@
 
 use super::{Completion, Denial, Entered, Invocation, Optional};
 use crate::LockError;
-use crate::api::blocking::wait;
 use crate::api::entered::Running;
 
 impl Invocation {
     pub fn blocking_enter(self) -> Result<Entered, Denial> {
         self.0.blocking_enter()
-    }
-}
-
-impl Entered {
-    pub fn blocking_finish<T, C: Into<Completion>>(
-        self,
-        outcome: Result<T, LockError>,
-        completion: fn(&T) -> C,
-    ) -> Result<T, LockError> {
-        wait(self.finish(outcome, completion))
     }
 }
 

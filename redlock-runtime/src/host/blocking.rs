@@ -31,7 +31,7 @@ pub(crate) fn is_in_single_threaded_runtime() -> bool {
 
 /// Polls `future` on this thread, where its task-locals are. Tokio's own `block_on` would panic
 /// inside a runtime.
-pub(crate) fn block_on<F: Future>(future: F) -> Result<F::Output, Fault> {
+pub(super) fn block_on<F: Future>(future: F) -> Result<F::Output, Fault> {
     let driver = DRIVER.runtime()?;
     let wait = || {
         let _entered = driver.enter();

@@ -9,6 +9,7 @@ pub(crate) mod gather;
 mod system;
 mod time;
 
+use std::pin::Pin;
 use std::time::{Duration, SystemTime};
 use std::{fmt, io};
 
@@ -51,6 +52,16 @@ pub trait Host: Send + Sync {
     /// The runtime that is running this code, if any.
     fn runtime(&self) -> Option<RuntimeId>;
 
+    /// The task that is running this code, if any.
+    fn task(&self) -> Option<TaskId> {
+        tokio::task::try_id().map(TaskId::Tokio)
+    }
+
+    /// Blocks this thread until `future` completes. It is polled here, on a runtime of the host's own.
+    fn block_on(&self, future: Pin<&mut dyn Future<Output = ()>>) -> io::Result<()> {
+        blocking::block_on(future).map_err(io::Error::other)
+    }
+
     /// Starts `task` on the current runtime, or drops it if there is none.
     fn spawn(&self, task: Task);
 
@@ -84,6 +95,15 @@ pub trait Host: Send + Sync {
 pub enum RuntimeId {
     /// One of tokio's.
     Tokio(tokio::runtime::Id),
+    /// One of another host's.
+    Other(u64),
+}
+
+/// Tells a process's tasks apart.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum TaskId {
+    /// One of tokio's.
+    Tokio(tokio::task::Id),
     /// One of another host's.
     Other(u64),
 }

@@ -10,13 +10,13 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
-use tokio::task;
 
 use crate::api::lease::Lease;
 use crate::api::options::{Choices, Style};
 use crate::base::lock;
 use crate::base::shields::Shields;
 use crate::engine::{Engine, OwnLease};
+use crate::host::TaskId;
 
 thread_local! {
     static FRAME: RefCell<Option<Current>> = const { RefCell::new(None) };
@@ -24,7 +24,7 @@ thread_local! {
 
 struct Current {
     frame: Arc<Frame>,
-    task: Option<task::Id>,
+    task: Option<TaskId>,
 }
 
 /// Keeps a frame current on this thread, and puts back the one before when it is dropped.
@@ -80,7 +80,8 @@ pub(super) struct Enclosed<'a> {
 }
 
 pub(in crate::api) fn current() -> Option<Arc<Frame>> {
-    let of_this_task = |it: &Current| (it.task == task::try_id()).then(|| it.frame.clone());
+    let of_this_task =
+        |it: &Current| (it.task == it.frame.lease.engine().host.task()).then(|| it.frame.clone());
     (FRAME.try_with(|current| of_this_task(current.borrow().as_ref()?))).ok()?
 }
 
@@ -139,7 +140,7 @@ impl Frame {
     }
 
     pub(in crate::api) fn enter(self: &Arc<Self>) -> InFrame {
-        let (frame, task) = (self.clone(), task::try_id());
+        let (frame, task) = (self.clone(), self.lease.engine().host.task());
         InFrame(replace_current(Some(Current { frame, task })))
     }
 

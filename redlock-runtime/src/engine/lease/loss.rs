@@ -4,6 +4,7 @@ use crate::base::fault::Fault;
 use crate::engine::Options;
 use crate::error::{ErrorKind, LockError};
 
+#[derive(Clone)]
 pub(super) struct Loss {
     pub(super) cause: Cause,
     /// The full key through which it came, if it was any one.

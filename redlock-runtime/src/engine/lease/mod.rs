@@ -122,6 +122,17 @@ impl OwnLease {
         error.flatten().map_or(Ok(()), Err)
     }
 
+    /// What `has_ended_for` and `outlasts_lapse` would say, worked out on a copy of the state.
+    pub(crate) fn glimpse(&self, user: &Options) -> (bool, bool) {
+        let mut state = lock(&self.0.state).clone();
+        state.tick(self.engine().now());
+        let has_ended = state.loss(self.may_outlast(user)).is_some();
+        (
+            has_ended,
+            state.has_lapsed() && self.may_outlast(self.options()),
+        )
+    }
+
     /// When it ends unless it is renewed, for as long as it has not.
     pub(crate) fn until(&self) -> Moment {
         lock(&self.0.state).until()

@@ -9,6 +9,7 @@ use std::task::Poll;
 use futures_util::future::{LocalBoxFuture, join_all};
 use redlock_checker::history::{CallId, Event, Micros, Outcome, Span, duration};
 use redlock_checker::terms::{FOREVER, Mode};
+use redlock_runtime::__host::glimpse;
 use redlock_runtime::{__private, Client, Lease, Lock, LockError, OnLost, OnUnavailable, Release};
 
 use super::meddling::Parking;
@@ -207,7 +208,7 @@ impl Drop for Term<'_, '_> {
             attempt,
             plan,
         } = &mut *self.0;
-        if self.1.is_lost() {
+        if glimpse(&self.1).is_lost {
             let next = Attempt::begin(caller, new_id(), None, plan);
             mem::replace(*attempt, next).end(Outcome::Lost("its term was lost".into()));
         }

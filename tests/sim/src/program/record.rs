@@ -3,6 +3,7 @@
 use std::mem;
 
 use redlock_checker::history::{CallId, Event, Exit, Micros, Outcome};
+use redlock_runtime::__host::glimpse;
 use redlock_runtime::{ErrorKind, Lease, LockError};
 
 use super::call::Caller;
@@ -83,10 +84,11 @@ pub struct Tenant {
 
 impl Tenant {
     fn look(&mut self, at: Micros) {
-        if !self.lease.is_lost() {
+        let lease = glimpse(&self.lease);
+        if !lease.is_lost {
             self.vouched = at;
         }
-        if self.may_be_local && self.lease.is_local() {
+        if self.may_be_local && lease.has_lapsed {
             let call = self.call;
             self.may_be_local = false;
             with(|world| world.record(Event::Local { call, at }));
@@ -94,7 +96,7 @@ impl Tenant {
     }
 }
 
-/// Asks the leases on `keys` at this very moment, even in a process that is frozen, and counts them.
+/// Looks at the leases on `keys` at this very moment, even in a process that is frozen, and counts them.
 pub fn look_at_holders(keys: &[String]) -> usize {
     let (at, mut tenants) = with(|world| (world.now, mem::take(&mut world.stage.tenants)));
     let holders =

@@ -24,6 +24,7 @@ const GRID: Duration = Duration::from_millis(32);
 /// The keeper takes over a release that its caller has not seen answered in this time.
 const TAKE_OVER: Duration = Duration::from_secs(1);
 
+#[derive(Clone)]
 pub(super) struct State {
     options: Arc<Options>,
     /// In the order of their keys.
