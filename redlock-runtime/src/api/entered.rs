@@ -281,11 +281,8 @@ impl Entered {
         }
         if is_pending {
             self.0.frame.wake_when_droppable(cx.waker());
-            if self.0.stops_at.is_none() && self.borrow_lease().wake_at_end(cx.waker()) {
-                interruption.get_or_insert_with(|| Box::pin(pending()));
-                return self.check(true);
-            }
-            let interruption = interruption.get_or_insert_with(|| Box::pin(self.interruption()));
+            self.borrow_lease().own.wake_at_end(cx.waker());
+            let interruption = interruption.get_or_insert_with(|| self.interruption());
             if interruption.as_mut().poll(cx).is_ready() {
                 *interruption = Box::pin(pending());
             }
@@ -294,13 +291,15 @@ impl Entered {
         Ok(())
     }
 
-    async fn interruption(&self) {
+    /// Completes when the body may have to stop, for any reason that would not wake its task anyway.
+    fn interruption(&self) -> BoxFuture<'_, ()> {
         let lease = self.borrow_lease();
         match self.0.stops_at {
-            Some(phase) => {
-                _ = select(pin!(lease.lost()), pin!(lease.engine().reached(phase))).await
-            }
-            None => lease.lost().await,
+            Some(phase) => Box::pin(async move {
+                select(pin!(lease.lost()), pin!(lease.engine().reached(phase))).await;
+            }),
+            None if lease.parts().count() > 1 => Box::pin(lease.lost()),
+            None => Box::pin(lease.own.run_out(lease.own.options())),
         }
     }
 

@@ -7,7 +7,6 @@
 use std::fmt::{self, Display};
 use std::pin::pin;
 use std::sync::Arc;
-use std::task::Waker;
 use std::time::Duration;
 
 use futures_util::future::{select, select_all};
@@ -194,11 +193,6 @@ impl Lease {
     pub(super) fn known_fence(&self) -> Option<u64> {
         self.holder_of(self.key())?
             .known_fence(self.key(), self.own.options())
-    }
-
-    /// Has `waker` woken when the lease ends, and says whether it could. If not, await `lost`.
-    pub(super) fn wake_at_end(&self, waker: &Waker) -> bool {
-        self.borrowed.is_none() && self.own.wake_at_end(waker)
     }
 
     pub(super) fn parts(&self) -> impl Iterator<Item = &OwnLease> {

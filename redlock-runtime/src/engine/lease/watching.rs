@@ -1,16 +1,18 @@
 //! Telling tasks that a lease has ended, and finding out whether anyone polls its body.
 
-use std::future::poll_fn;
+use std::future::{pending, poll_fn};
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
+use futures_util::future::{Either, select};
+
 use super::{Cause, OwnLease};
 use crate::base::lock;
 use crate::engine::Options;
 use crate::host::Moment;
-use crate::protocol::HEARTBEAT;
+use crate::protocol::{FOREVER, HEARTBEAT};
 
 /// A waiting call that misses this many heartbeats loses its keys, as it does its place in a queue.
 const MOST_MISSED: u8 = 3;
@@ -56,23 +58,32 @@ impl OwnLease {
 
     /// Completes when [`has_ended_for`](Self::has_ended_for) becomes true.
     pub(crate) async fn ended_for(&self, user: &Options) {
+        let mut run_out = pin!(self.run_out(user));
         loop {
-            let changed = self.0.on_change.notified();
-            if self.has_ended_for(user) {
+            let changed = pin!(self.0.on_change.notified());
+            if self.has_ended_for(user)
+                || matches!(select(&mut run_out, changed).await, Either::Left(_))
+            {
                 return;
-            } else if self.needs_timer() {
-                let left = self.until() - self.engine().now();
-                self.engine().host.timeout(left, changed).await;
-            } else {
-                changed.await;
             }
         }
     }
 
-    /// Has `waker` woken when the lease ends, and says whether it could. If not, await `ended_for`.
-    pub(crate) fn wake_at_end(&self, waker: &Waker) -> bool {
+    /// Completes if time alone ends it. The timer is the caller's own, since the keeper's thread may
+    /// be starved, and that is just when a lease runs out.
+    pub(crate) async fn run_out(&self, user: &Options) {
+        let host = &self.engine().host;
+        while !self.has_ended_for(user) {
+            match self.until() - host.now() {
+                left if left < FOREVER / 2 && host.runtime().is_some() => host.sleep(left).await,
+                _ => pending().await,
+            }
+        }
+    }
+
+    /// Has `waker` woken if anything else ends it.
+    pub(crate) fn wake_at_end(&self, waker: &Waker) {
         self.0.watch.register(waker);
-        !self.needs_timer()
     }
 
     /// Its body is being polled.
@@ -101,10 +112,5 @@ impl OwnLease {
     pub(super) fn announce(&self) {
         self.0.on_change.notify_waiters();
         self.0.watch.wake();
-    }
-
-    /// Whether it can end at a set time of which no keeper would tell its watchers.
-    fn needs_timer(&self) -> bool {
-        self.options().has_max_hold() && self.engine().capabilities.renews_itself
     }
 }
