@@ -136,6 +136,7 @@ impl Subscriptions {
                 subscriptions: Arc::downgrade(self),
                 topic: topic.clone(),
                 connection: None,
+                evictions: 0,
                 ended: false,
             };
             let host = &self.topology.host;
@@ -167,6 +168,8 @@ struct Subscriber {
     subscriptions: Weak<Subscriptions>,
     topic: Arc<Topic>,
     connection: Option<Arc<Connection>>,
+    /// How many there had been on that connection when it last subscribed.
+    evictions: u64,
     ended: bool,
 }
 
@@ -182,7 +185,8 @@ impl Subscriber {
             match subscribed {
                 Ok(connection) => {
                     backoff = Backoff::OUTAGE;
-                    host.timeout(REFRESH, connection.outdated()).await;
+                    host.timeout(REFRESH, connection.outdated(self.evictions))
+                        .await;
                 }
                 Err(Failure::Refused) => host.sleep(REFRESH).await,
                 Err(Failure::Outage) => host.sleep(backoff.pause(&*host)).await,
@@ -212,13 +216,14 @@ impl Subscriber {
             return Err(Failure::Refused);
         }
         lock(&subscriptions.refusing).remove(&node.address);
-        if !self
-            .connection
-            .as_ref()
-            .is_some_and(|known| Arc::ptr_eq(known, &connection))
-        {
+        let is_same =
+            (self.connection.as_ref()).is_some_and(|known| Arc::ptr_eq(known, &connection));
+        if !is_same {
             self.unsubscribe();
             self.connection = Some(connection.clone());
+        }
+        let former = std::mem::replace(&mut self.evictions, connection.evictions());
+        if !is_same || former != self.evictions {
             self.wake_audience(subscriptions);
         }
         Ok(connection)
@@ -246,7 +251,7 @@ impl Subscriber {
 
     fn unsubscribe(&mut self) {
         if let Some(connection) = self.connection.take() {
-            connection.tell(&self.request("UNSUBSCRIBE", "SUNSUBSCRIBE"));
+            connection.unsubscribe(&self.request("UNSUBSCRIBE", "SUNSUBSCRIBE"));
         }
     }
 

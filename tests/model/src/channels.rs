@@ -117,3 +117,10 @@ impl Channels {
         heard
     }
 }
+
+/// What one node of a cluster passes on to the others.
+pub struct Message {
+    pub(crate) kind: Kind,
+    pub(crate) channel: Vec<u8>,
+    pub(crate) text: Vec<u8>,
+}

@@ -72,7 +72,7 @@ pub(crate) struct Cluster {
 }
 
 impl Cluster {
-    fn owner(&self, slot: u16) -> Option<&Shard> {
+    pub(crate) fn owner(&self, slot: u16) -> Option<&Shard> {
         let mut shards = self.shards.iter();
         shards.find(|shard| shard.slots.iter().any(|range| range.contains(&slot)))
     }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use crate::channels::Channels;
 use crate::cluster::{Addr, Cluster, Target};
-use crate::data::{Bytes, Data, Database, Entry};
+use crate::data::{Data, Database, Entry};
 use crate::resp::Reply;
 
 #[derive(Clone, PartialEq, Eq, Debug, Default)]
@@ -26,7 +26,7 @@ pub(crate) struct Store {
     pub(crate) channels: Channels,
     pub(crate) cluster: Option<Cluster>,
     /// Plain messages that the rest of a cluster has yet to hear.
-    pub(crate) bus: VecDeque<(Bytes, Bytes)>,
+    pub(crate) bus: VecDeque<crate::channels::Message>,
     /// These three belong to the request that is running.
     pub(crate) micros: u64,
     pub(crate) selected: usize,

@@ -211,7 +211,7 @@ impl Driver {
         }
         match text(0) {
             "message" | "smessage" => (self.dial.on_message)(text(1), text(2)),
-            "unsubscribe" | "sunsubscribe" => {}
+            "unsubscribe" | "sunsubscribe" => self.connection.note_left_channel(),
             _ => return false,
         }
         true

@@ -70,6 +70,10 @@ pub(super) struct State {
     superseded: bool,
     /// How many plain channels it hears, and how many sharded ones.
     channels: [i64; 2],
+    /// How many channels it has asked to leave, and not yet left.
+    leaving: usize,
+    /// How many channels the server has dropped unasked, as Redis does when their slot gets another primary.
+    evictions: u64,
     /// The serial number of its credentials, if they rotate.
     pub(super) credentials: Option<u64>,
     pub(super) closed: Option<Closed>,
@@ -98,6 +102,8 @@ impl Connection {
             retired: false,
             superseded: false,
             channels: [0; 2],
+            leaving: 0,
+            evictions: 0,
             credentials: None,
             closed: None,
         };
@@ -145,10 +151,10 @@ impl Connection {
         }
     }
 
-    /// Queues a request that is answered by a push, not by a reply.
-    pub(in crate::topology) fn tell(&self, request: &Request) {
+    /// Queues a request to leave one channel. It is answered by a push, not by a reply.
+    pub(in crate::topology) fn unsubscribe(&self, request: &Request) {
         let mut state = lock(&self.state);
-        state.told = true;
+        (state.told, state.leaving) = (true, state.leaving + 1);
         state.queue(&*self.host, request, None);
     }
 
@@ -191,6 +197,21 @@ impl Connection {
         self.close_if_finished();
     }
 
+    pub(super) fn note_left_channel(&self) {
+        let mut state = lock(&self.state);
+        if state.leaving > 0 {
+            state.leaving -= 1;
+        } else {
+            state.evictions += 1;
+            drop(state);
+            self.on_change.notify_waiters();
+        }
+    }
+
+    pub(in crate::topology) fn evictions(&self) -> u64 {
+        lock(&self.state).evictions
+    }
+
     fn close_if_finished(&self) {
         if lock(&self.state).is_finished() {
             self.close("was replaced");
@@ -210,13 +231,15 @@ impl Connection {
         self.until(|state| state.closed.is_some()).await;
     }
 
-    /// Completes when a subscription on it should be made again.
-    pub(in crate::topology) async fn outdated(&self) {
-        self.until(|state| state.closed.is_some() || state.superseded)
-            .await;
+    /// Completes when a subscription on it should be made again, that was made after so many `evictions`.
+    pub(in crate::topology) async fn outdated(&self, evictions: u64) {
+        self.until(|state| {
+            state.closed.is_some() || state.superseded || state.evictions != evictions
+        })
+        .await;
     }
 
-    async fn until(&self, condition: fn(&State) -> bool) {
+    async fn until(&self, condition: impl Fn(&State) -> bool) {
         loop {
             let changed = self.on_change.notified();
             if condition(&lock(&self.state)) {

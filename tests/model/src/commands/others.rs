@@ -1,7 +1,7 @@
 //! Commands that name no key.
 
 use super::wrong_arity;
-use crate::channels::Kind;
+use crate::channels::{Kind, Message};
 use crate::data::Data;
 use crate::resp::{Outcome, Reply};
 use crate::store::{Role, Store};
@@ -47,14 +47,21 @@ pub(super) fn flushall(store: &mut Store, _: &[&[u8]]) -> Outcome {
 }
 
 pub(super) fn publish(store: &mut Store, args: &[&[u8]]) -> Outcome {
-    if store.cluster.is_some() {
-        store.bus.push_back((args[1].to_vec(), args[2].to_vec()));
-    }
-    let heard = store.channels.publish(Kind::Plain, args[1], args[2]);
-    Ok(Reply::count(heard))
+    broadcast(store, Kind::Plain, args)
 }
 
 pub(super) fn spublish(store: &mut Store, args: &[&[u8]]) -> Outcome {
-    let heard = store.channels.publish(Kind::Sharded, args[1], args[2]);
-    Ok(Reply::count(heard))
+    broadcast(store, Kind::Sharded, args)
+}
+
+fn broadcast(store: &mut Store, kind: Kind, args: &[&[u8]]) -> Outcome {
+    if store.cluster.is_some() {
+        let (channel, text) = (args[1].to_vec(), args[2].to_vec());
+        store.bus.push_back(Message {
+            kind,
+            channel,
+            text,
+        });
+    }
+    Ok(Reply::count(store.channels.publish(kind, args[1], args[2])))
 }

@@ -9,7 +9,7 @@ use std::mem;
 
 use rustc_hash::FxHashMap;
 
-use crate::channels::{Channels, ConnId, Kind};
+use crate::channels::{Channels, ConnId};
 use crate::data::{Bytes, Data};
 use crate::resp::{self, Args, Reply, Unparsed};
 use crate::script::Digest;
@@ -184,10 +184,5 @@ impl Server {
 
     pub fn flush_scripts(&mut self) {
         self.scripts.clear();
-    }
-
-    /// Delivers a message that comes from elsewhere: another node, or a sentinel's own events.
-    pub fn publish(&mut self, channel: &[u8], message: &[u8]) {
-        self.store.channels.publish(Kind::Plain, channel, message);
     }
 }

@@ -1,13 +1,15 @@
 //! The controls that make a server a cluster node or a sentinel.
 
 use super::Server;
+use crate::channels::{Kind, Message};
 use crate::cluster::{Addr, Cluster, Shard, SlotState, slot};
 use crate::data::Parcel;
 use crate::sentinel::Service;
 
 impl Server {
     /// Makes this a cluster node, or changes its view. A slot that leaves its shard takes its keys
-    /// and its sharded subscriptions along, and one that arrives is no longer being imported.
+    /// along, and one that arrives is no longer being imported. A slot that gets another primary,
+    /// even in the same shard, loses its sharded subscriptions.
     pub fn set_cluster(&mut self, me: Addr, shards: Vec<Shard>) {
         let store = &mut *self.store;
         let old = store.cluster.take();
@@ -19,7 +21,11 @@ impl Server {
         };
         if let Some(old) = old {
             let has_left = |name: &[u8]| old.stores(slot(name)) && !new.stores(slot(name));
-            store.channels.evict(has_left);
+            let primary =
+                |view: &Cluster, name: &[u8]| Some(view.owner(slot(name))?.primary.clone());
+            store
+                .channels
+                .evict(|name| old.stores(slot(name)) && primary(&old, name) != primary(&new, name));
             store.data.database(0).retain(|key| !has_left(key));
             store.writes += 1;
             let mut moving = old.moving.clone();
@@ -73,9 +79,14 @@ impl Server {
         self.store.writes += 1;
     }
 
-    /// The channel and text of the next plain `PUBLISH`, for the other nodes' [`Server::publish`].
-    pub fn published(&mut self) -> Option<(Vec<u8>, Vec<u8>)> {
+    /// The next message for the cluster's other nodes to [`relay`](Self::relay).
+    pub fn published(&mut self) -> Option<Message> {
         self.store.bus.pop_front()
+    }
+
+    /// A sharded message reaches only the nodes of its shard, and only they can have subscribers for it.
+    pub fn relay(&mut self, message: &Message) {
+        (self.store.channels).publish(message.kind, &message.channel, &message.text);
     }
 
     /// Makes this a sentinel. A later call with another primary publishes `+switch-master`.
@@ -86,7 +97,9 @@ impl Server {
             epoch,
         };
         if let Some(event) = self.sentinel.get_or_insert_default().monitor(service) {
-            self.publish(b"+switch-master", event.as_bytes());
+            self.store
+                .channels
+                .publish(Kind::Plain, b"+switch-master", event.as_bytes());
         }
     }
 

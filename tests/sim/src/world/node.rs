@@ -49,9 +49,9 @@ impl World {
         while let Some(connection) = self.nodes[node].server.closed() {
             self.send(connection as usize, Way::Down, Packet::End);
         }
-        while let Some((channel, message)) = self.nodes[node].server.published() {
+        while let Some(message) = self.nodes[node].server.published() {
             for other in (0..self.nodes.len()).filter(|other| *other != node) {
-                self.nodes[other].server.publish(&channel, &message);
+                self.nodes[other].server.relay(&message);
                 self.flush(other);
             }
         }
