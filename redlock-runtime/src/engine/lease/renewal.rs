@@ -52,11 +52,7 @@ impl Renewal {
 impl OwnLease {
     /// Has the keeper look at once, as after a failover.
     pub(in crate::engine) fn renew_now(&self) {
-        self.update_aside(|state, now| {
-            if state.is_held() {
-                state.visit_by(now);
-            }
-        });
+        self.update_aside(State::visit_by);
     }
 
     pub(in crate::engine) fn visit(self) {

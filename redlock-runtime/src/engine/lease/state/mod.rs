@@ -93,7 +93,7 @@ impl State {
         lapse.or(self.end.as_ref())
     }
 
-    /// Whether that was its owner's doing.
+    /// Whether it is over only because its owner has let go.
     pub(super) fn was_released(&self, outlasts_lapse: bool) -> bool {
         (self.loss(outlasts_lapse)).is_some_and(|loss| matches!(loss.cause, Cause::Released))
     }
@@ -194,11 +194,14 @@ impl State {
         self.last_fault.replace(Box::new(fault)).is_none()
     }
 
+    /// Only a lease that is held has anything for such a visit to do.
     pub(super) fn visit_by(&mut self, time: Moment) {
-        self.due = self.due.map(|due| due.min(time));
+        if self.is_held() {
+            self.due = self.due.map(|due| due.min(time));
+        }
     }
 
-    /// Whether a restart or a failover may have taken one of its keys, now that there have been so many.
+    /// Whether a restart or a failover has come since Redis last confirmed one of its keys.
     pub(super) fn is_shaken(&self, failovers: u64) -> bool {
         self.held.iter().any(|held| held.failovers != failovers)
     }

@@ -115,6 +115,20 @@ fn a_lapse_is_a_loss_only_to_those_that_do_not_outlast_it_and_an_end_is_one_to_a
 }
 
 #[test]
+fn a_grant_that_comes_after_a_lapse_books_no_visit() {
+    let mut state = begun(PLAIN, &[30]);
+    state.lapse(Cause::Vanished, None);
+    state.add(
+        HeldKey {
+            until: at(2),
+            ..state.held[0].clone()
+        },
+        at(0),
+    );
+    assert_eq!(state.due, Some(Moment::NEVER));
+}
+
+#[test]
 fn nobody_outlasts_a_lapse_before_the_body_has_begun() {
     let mut state = State::new(Arc::new(PLAIN));
     state.lapse(Cause::Vanished, None);
