@@ -60,3 +60,14 @@ pub fn kill_server() {
 pub fn events() -> u64 {
     with(|world| world.serial)
 }
+
+/// Kills the server, and brings it back with its data after `time`.
+pub async fn restart_server(time: Duration) {
+    let data = with(|world| world.nodes[0].server.snapshot());
+    kill_server();
+    sleep(time).await;
+    with(|world| {
+        world.nodes[0].server.restore(data);
+        world.nodes[0].up = true;
+    });
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::{join, select};
 use redlock_runtime::{Client, ErrorKind, Lock};
-use redlock_sim::scene::{events, kill_server, now, play, sleep};
+use redlock_sim::scene::{events, kill_server, now, play, restart_server, sleep};
 use redlock_testkit::Logs;
 
 const SECOND: Duration = Duration::from_secs(1);
@@ -125,5 +125,17 @@ fn releases_for_a_dead_server_take_little_of_the_keeper_however_many_they_are() 
         sleep(20 * SECOND).await;
         let per_second = (events() - before) / 20;
         assert!((500..5000).contains(&per_second), "{per_second}");
+    });
+}
+
+#[test]
+fn very_many_releases_get_through_soon_after_an_outage() {
+    play(async |client| {
+        let keys = (0..10_000).map(|key| format!("k{key}"));
+        let guard = client.lock_all(keys).acquire().await.unwrap();
+        join(restart_server(2 * SECOND), async { drop(guard) }).await;
+        let back = now();
+        assert!(client.shutdown(SECOND).await);
+        assert!(now() - back < SECOND, "{:?}", now() - back);
     });
 }

@@ -21,8 +21,9 @@ const FAILOVER_WINDOW: Duration = Duration::from_secs(30);
 const MOST_RECENT: usize = 16 * 1024;
 /// Releases that are repeated at once, between which renewals get through.
 const WINDOW: usize = 256;
-/// While very many releases fail, they are sent about this far apart, until one is answered. They
-/// would otherwise take up the keeper's thread, which all clients in the process share.
+/// While very many releases fail, each rests at random, so that they are sent about this far
+/// apart. The first that is answered wakes the rest. They would
+/// otherwise take up the keeper's thread, which all clients in the process share.
 const SPACING: Duration = Duration::from_millis(1);
 /// Past this many unconfirmed releases, one that leaves no marker is sent only once.
 const MOST_REPEATED: usize = 256 * 1024;
@@ -116,11 +117,13 @@ impl PendingRelease {
                 on_answer.notify_waiters();
                 return true;
             };
-            let others = engine.in_progress(Work::Repeat).saturating_sub(WINDOW) as u32;
+            let others = engine.in_progress(Work::Repeat).saturating_sub(WINDOW);
             if others > 0 && self.marker.is_none() {
+                let pause = SPACING * engine.host.pick(2 * others as u64) as u32;
+                let left = self.decided + self.matters_for - engine.now();
                 engine
                     .host
-                    .timeout(SPACING * others, on_answer.notified())
+                    .timeout(pause.min(left), on_answer.notified())
                     .await;
                 if engine.now() - self.decided >= self.matters_for {
                     break fault;
