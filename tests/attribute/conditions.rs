@@ -171,6 +171,13 @@ async fn a_shutdown_waits_for_a_detached_body_without_a_lock_and_lets_its_calls_
     go.send(()).unwrap();
     call.await.unwrap();
     assert!(client.shutdown(redlock_testkit::DEADLINE).await);
+
+    let (go, started) = oneshot::channel();
+    go.send(()).unwrap();
+    assert_eq!(
+        kind(client.scope(outer(started)).await),
+        ErrorKind::ShuttingDown
+    );
 }
 
 #[tokio::test]

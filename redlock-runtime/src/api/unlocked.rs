@@ -10,7 +10,7 @@ use super::global;
 use super::lease::Lease;
 use super::nesting::{self, Awaiting, Frame};
 use super::options::{Choices, Style};
-use crate::engine::Owner;
+use crate::engine::{Owner, Phase};
 use crate::error::LockError;
 
 pub(crate) fn detach_unlocked<F>(body: F) -> impl Future<Output = Result<F::Output, LockError>>
@@ -26,6 +26,8 @@ where
     let engine = global::current()
         .ok()
         .or_else(|| Some(around.as_ref()?.lease.engine().clone()));
+    // Calls in a body that has begun go through a shutdown, and this one begins too late for that.
+    let engine = engine.filter(|engine| around.is_some() || !engine.has_reached(Phase::Draining));
     let owner =
         engine.and_then(|engine| Some(Owner::of_no_keys(&engine, choices.options(&engine).ok()?)));
     let frame = (owner.as_ref())
