@@ -35,13 +35,13 @@ pub(crate) use self::node::{Lane, Node};
 use self::request::Request;
 use self::router::{Router, Single};
 use crate::base::fault::Fault;
-use crate::host::Host;
+use crate::host::{Host, Moment};
 
 /// Redirects and script reloads that one request may go through.
-const MOST_HOPS: usize = 8;
+const MOST_HOPS: usize = 12;
 /// An `ASK` holds only for the migration that gave it. After a later one has taken the key elsewhere
-/// and a third has begun, it leads to a node that would take the key for free. So a caller that reads
-/// it later than this asks again, though only so often, in case it is the link that is slow.
+/// and a third has begun, it leads to a node that would take the key for free. So a caller that would
+/// follow it later than this asks again, though only so often, in case it is the link that is slow.
 const ASK_LIFE: Duration = Duration::from_millis(250);
 const MOST_STALE_ASKS: usize = 3;
 
@@ -140,15 +140,24 @@ impl Topology {
     ) -> Result<(Value, Arc<Node>, Arc<Connection>), Fault> {
         let doubted = |fault: Fault| self.doubted(fault);
         let mut node = self.router.node(key).map_err(doubted)?;
-        let (mut asking, mut with_source) = (false, None);
-        for hop in 0..MOST_HOPS {
-            let sent = self.is_cluster().then(|| self.host.now());
+        // When the request was sent that met an `ASK`, while that is being followed.
+        let (mut asked, mut stale_asks): (Option<Moment>, usize) = (None, 0);
+        let mut with_source = None;
+        for _ in 0..MOST_HOPS {
             let connection = node.connection(lane).map_err(doubted)?;
+            if let Some(since) = asked {
+                Box::pin(connection.opened()).await;
+                if self.host.now() - since > ASK_LIFE && stale_asks < MOST_STALE_ASKS {
+                    (node, asked) = (self.router.node(key).map_err(doubted)?, None);
+                    stale_asks += 1;
+                    continue;
+                }
+            }
             let request = with_source.as_deref().unwrap_or(request);
-            let reply = if asking {
-                connection.send_asking(request)
-            } else {
-                connection.send(request)
+            let sent = self.is_cluster().then(|| self.host.now());
+            let reply = match asked {
+                Some(_) => connection.send_asking(request),
+                None => connection.send(request),
             };
             let reply = reply.await.map_err(doubted)?;
             let Value::ServerError(error) = &reply else {
@@ -159,13 +168,12 @@ impl Topology {
                 with_source = request.with_source().map(Box::new);
                 continue;
             }
-            let is_stale = sent.is_some_and(|sent| self.host.now() - sent > ASK_LIFE);
-            if error.code() == "ASK" && is_stale && hop < MOST_STALE_ASKS {
-                continue;
-            }
             if let Some(target) = self.router.redirect(&node, error) {
-                (node, asking) = (target.map_err(doubted)?, error.code() == "ASK");
-                if !asking {
+                (node, asked) = (
+                    target.map_err(doubted)?,
+                    sent.filter(|_| error.code() == "ASK"),
+                );
+                if asked.is_none() {
                     // A slot seldom moves alone, and after a failover held locks are checked at once.
                     self.doubt.notify_one();
                 }

@@ -136,7 +136,6 @@ impl Subscriptions {
                 subscriptions: Arc::downgrade(self),
                 topic: topic.clone(),
                 connection: None,
-                evictions: 0,
                 ended: false,
             };
             let host = &self.topology.host;
@@ -168,8 +167,6 @@ struct Subscriber {
     subscriptions: Weak<Subscriptions>,
     topic: Arc<Topic>,
     connection: Option<Arc<Connection>>,
-    /// How many there had been on that connection when it last subscribed.
-    evictions: u64,
     ended: bool,
 }
 
@@ -185,7 +182,7 @@ impl Subscriber {
             match subscribed {
                 Ok(connection) => {
                     backoff = Backoff::OUTAGE;
-                    host.timeout(REFRESH, connection.outdated(self.evictions))
+                    host.timeout(REFRESH, connection.outdated(&self.topic.1.name))
                         .await;
                 }
                 Err(Failure::Refused) => host.sleep(REFRESH).await,
@@ -222,8 +219,7 @@ impl Subscriber {
             self.unsubscribe();
             self.connection = Some(connection.clone());
         }
-        let former = std::mem::replace(&mut self.evictions, connection.evictions());
-        if !is_same || former != self.evictions {
+        if connection.take_eviction(&self.topic.1.name) || !is_same {
             self.wake_audience(subscriptions);
         }
         Ok(connection)
@@ -251,6 +247,7 @@ impl Subscriber {
 
     fn unsubscribe(&mut self) {
         if let Some(connection) = self.connection.take() {
+            connection.take_eviction(&self.topic.1.name);
             connection.unsubscribe(&self.request("UNSUBSCRIBE", "SUNSUBSCRIBE"));
         }
     }

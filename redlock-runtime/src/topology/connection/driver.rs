@@ -86,6 +86,7 @@ impl Driver {
             (state.writer, state.credentials) = (Some(writer), serial);
             state.last_progress = self.dial.host.now();
         }
+        connection.on_change.notify_waiters();
         let has_answered = AtomicBool::new(false);
         let mut cause: String = tokio::select! {
             biased;
@@ -211,7 +212,7 @@ impl Driver {
         }
         match text(0) {
             "message" | "smessage" => (self.dial.on_message)(text(1), text(2)),
-            "unsubscribe" | "sunsubscribe" => self.connection.note_left_channel(),
+            "unsubscribe" | "sunsubscribe" => self.connection.note_left_channel(text(1)),
             _ => return false,
         }
         true

@@ -1,6 +1,6 @@
 //! A connection's requests and replies, which its callers and its driver share.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::io;
 use std::ops::RangeInclusive;
 use std::pin::Pin;
@@ -44,7 +44,7 @@ pub(crate) struct Connection {
     host: Arc<dyn Host>,
     pub(super) address: Address,
     pub(super) state: Mutex<State>,
-    on_change: Notify,
+    pub(super) on_change: Notify,
 }
 
 pub(super) struct State {
@@ -72,8 +72,8 @@ pub(super) struct State {
     channels: [i64; 2],
     /// How many channels it has asked to leave, and not yet left.
     leaving: usize,
-    /// How many channels the server has dropped unasked, as Redis does when their slot gets another primary.
-    evictions: u64,
+    /// The channels that the server has dropped unasked, as Redis does when their slot gets another primary.
+    evicted: BTreeSet<String>,
     /// The serial number of its credentials, if they rotate.
     pub(super) credentials: Option<u64>,
     pub(super) closed: Option<Closed>,
@@ -103,7 +103,7 @@ impl Connection {
             superseded: false,
             channels: [0; 2],
             leaving: 0,
-            evictions: 0,
+            evicted: BTreeSet::new(),
             credentials: None,
             closed: None,
         };
@@ -123,7 +123,8 @@ impl Connection {
         Pending(receiver)
     }
 
-    /// As [`send`](Self::send), directly behind the `ASKING` that a migrating slot needs.
+    /// As [`send`](Self::send), directly behind the `ASKING` that a migrating slot needs. It is
+    /// written at once, since it must not go stale in the buffer of a runtime that is blocked.
     pub(in crate::topology) fn send_asking(&self, request: &Request) -> Pending {
         let (sender, receiver) = oneshot::channel();
         let mut state = lock(&self.state);
@@ -133,6 +134,7 @@ impl Connection {
             Some(oneshot::channel().0),
         );
         state.queue(&*self.host, request, Some(sender));
+        state.flush_now();
         Pending(receiver)
     }
 
@@ -145,10 +147,7 @@ impl Connection {
     pub(in crate::topology) fn send_now(&self, request: &Request) {
         let mut state = lock(&self.state);
         state.queue(&*self.host, request, Some(oneshot::channel().0));
-        if state.unflushed > 0 {
-            // The driver has been woken, and meets any error itself.
-            let _ = state.poll_flush(&mut Context::from_waker(Waker::noop()));
-        }
+        state.flush_now();
     }
 
     /// Queues a request to leave one channel. It is answered by a push, not by a reply.
@@ -197,19 +196,20 @@ impl Connection {
         self.close_if_finished();
     }
 
-    pub(super) fn note_left_channel(&self) {
+    pub(super) fn note_left_channel(&self, name: &str) {
         let mut state = lock(&self.state);
         if state.leaving > 0 {
             state.leaving -= 1;
         } else {
-            state.evictions += 1;
+            state.evicted.insert(name.to_owned());
             drop(state);
             self.on_change.notify_waiters();
         }
     }
 
-    pub(in crate::topology) fn evictions(&self) -> u64 {
-        lock(&self.state).evictions
+    /// Whether the server has dropped the channel `name` since this was last asked.
+    pub(in crate::topology) fn take_eviction(&self, name: &str) -> bool {
+        lock(&self.state).evicted.remove(name)
     }
 
     fn close_if_finished(&self) {
@@ -227,14 +227,20 @@ impl Connection {
         lock(&self.state).closed.clone()
     }
 
+    /// Completes when it has logged in, or has failed to.
+    pub(in crate::topology) async fn opened(&self) {
+        self.until(|state| state.writer.is_some() || state.closed.is_some())
+            .await;
+    }
+
     pub(in crate::topology) async fn closed(&self) {
         self.until(|state| state.closed.is_some()).await;
     }
 
-    /// Completes when a subscription on it should be made again, that was made after so many `evictions`.
-    pub(in crate::topology) async fn outdated(&self, evictions: u64) {
+    /// Completes when the subscription to the channel `name` should be made again.
+    pub(in crate::topology) async fn outdated(&self, name: &str) {
         self.until(|state| {
-            state.closed.is_some() || state.superseded || state.evictions != evictions
+            state.closed.is_some() || state.superseded || state.evicted.contains(name)
         })
         .await;
     }
@@ -368,6 +374,13 @@ impl State {
         }
         if let Some(flusher) = self.flusher.take() {
             flusher.wake();
+        }
+    }
+
+    fn flush_now(&mut self) {
+        if self.unflushed > 0 {
+            // The driver has been woken, and meets any error itself.
+            let _ = self.poll_flush(&mut Context::from_waker(Waker::noop()));
         }
     }
 
