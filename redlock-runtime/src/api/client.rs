@@ -80,7 +80,8 @@ impl Client {
     /// there was any.
     ///
     /// A holder on another client learns `Lost` at its next renewal, fence or release, and until
-    /// then runs beside its successor.
+    /// then runs beside its successor. One of this client's that runs without Redis is ended even if
+    /// the call then gives `Unavailable`.
     ///
     /// # Errors
     ///

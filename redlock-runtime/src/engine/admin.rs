@@ -80,9 +80,13 @@ impl Engine {
         // Redis knows nothing of a lease that has outlasted a lapse.
         let mut lapsed = self.leases_of(name);
         lapsed.retain(|lease| only.is_none() && lease.outlasts_lapse());
-        lapsed
-            .iter()
-            .for_each(|lease| lease.lose(name, Cause::Forced));
+        for lease in &lapsed {
+            lease.lose(name, Cause::Forced);
+            tracing::warn!(
+                key = name,
+                "a lease that ran without Redis was ended by force"
+            );
+        }
         let LockStatus {
             mut holders,
             time_left,
