@@ -38,8 +38,8 @@ pub(crate) enum Style {
     /// A body in the caller's future.
     #[default]
     Body,
-    /// The same, for a call that waits for as long as it takes, and whose caller may never look at
-    /// what it returns. It is no part of a body around it, and the text says why it cannot re-enter.
+    /// A body in the caller's future, for a call that stands by for as long as it takes. Nobody may
+    /// be awaiting its result. It never re-enters a key, and the text is the reason that an error gives.
     Standby(&'static str),
     /// A body on the caller's thread.
     Blocking,

@@ -46,7 +46,7 @@ impl Place<'_> {
 pub(super) async fn tend(engine: Arc<Engine>, name: String, awaiting: Awaiting) {
     let (keys, key) = (&engine.keys, engine.full_key(&name));
     let label = format!("{}:{}", engine.mint.client(), awaiting.0);
-    // Those that wait for a turn do so because Redis is out of reach.
+    // Those that wait for a turn wait for this client's holders, and are nothing to Redis.
     let is_in_redis = awaiting != TURN;
     let (mut told, mut lasted) = (0, Duration::ZERO);
     let mut next_roll = engine.now() + HEARTBEAT;

@@ -2,6 +2,7 @@
 //!
 //! A key has a state only while the client has something to do with it. Nothing may wake a task,
 //! drop an [`Owner`](super::Owner) or change a lease under that mutex, since each may come back here.
+//! A lease may be read under it, so it is never taken under a lease's mutex.
 
 mod crowd;
 mod fairness;

@@ -23,11 +23,14 @@ pub(in crate::engine) struct KeyState {
     pub(in crate::engine) layers: KeyPart,
 }
 
-/// The running bodies and guards on one key, by their leases' numbers. One takes no allocation.
+/// The running bodies and guards on one key, by their leases' numbers. The first is kept apart, so
+/// that a key with one holder needs no map.
 #[derive(Default)]
 pub(in crate::engine) struct Holders {
     first: Option<OwnLease>,
     others: BTreeMap<u64, OwnLease>,
+    /// How many of the others would outlast a lapse.
+    outlasting: usize,
 }
 
 /// A state as the map stores it. Most keys have a holder and nothing else, and may number a million.
@@ -56,7 +59,7 @@ impl KeyState {
         &mut self.lines[index]
     }
 
-    /// Forgets the lines that have ended, and says whether more than one holder is left to store.
+    /// Forgets the lines that have ended, and says whether anything is left but the first holder.
     fn tidy(&mut self) -> bool {
         self.lines.retain(|line| !line.is_empty() || line.is_tended);
         let Self {
@@ -77,17 +80,29 @@ impl Holders {
         self.first.iter().chain(self.others.values())
     }
 
+    /// Whether any would outlast a lapse. This takes no longer for a million readers than for one.
+    pub(in crate::engine) fn any_outlasts_lapse(&self) -> bool {
+        self.outlasting > 0 || self.first.as_ref().is_some_and(outlasts_lapse)
+    }
+
     pub(in crate::engine) fn add(&mut self, lease: &OwnLease) {
-        match self.first {
-            None => self.first = Some(lease.clone()),
-            Some(_) => drop(self.others.insert(lease.id(), lease.clone())),
+        if self.first.is_none() {
+            self.first = Some(lease.clone());
+        } else if self.others.insert(lease.id(), lease.clone()).is_none() {
+            self.outlasting += usize::from(outlasts_lapse(lease));
         }
     }
 
     pub(super) fn remove(&mut self, lease: &OwnLease) {
         self.first.take_if(|first| first.id() == lease.id());
-        self.others.remove(&lease.id());
+        if self.others.remove(&lease.id()).is_some() {
+            self.outlasting -= usize::from(outlasts_lapse(lease));
+        }
     }
+}
+
+fn outlasts_lapse(lease: &OwnLease) -> bool {
+    lease.options().layers.outlast_lapse()
 }
 
 impl Packed {

@@ -5,7 +5,6 @@
 //! every other holder in their client, with or without the option.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 
 use crate::engine::acquire::add_holder;
 use crate::engine::keys::{KeyState, Place, TURN};
@@ -25,7 +24,8 @@ pub(super) async fn acquire(engine: &Arc<Engine>, call: &Call) -> Result<Option<
         || (call.keys.iter()).any(|name| engine.known_outage(&engine.full_key(name)).is_some());
     let (lease, was_down) = (OwnLease::new(engine, call), is_down());
     wait_for_turn(engine, call, engine.now() + call.wait, || {
-        add_holder(&lease)
+        // It looks at all of its keys first, so that it does not stand in another's way at some of them.
+        check(&lease).and_then(|()| add_holder(&lease))
     })
     .await?;
     let owner = Owner::new(lease);
@@ -36,14 +36,13 @@ pub(super) async fn acquire(engine: &Arc<Engine>, call: &Call) -> Result<Option<
     Ok(Some(owner))
 }
 
+/// Whether `lease` may begin beside the holders that this client has on `key`.
+///
 /// Between leases that end with their keys, Redis has decided. One that would go on without Redis
 /// may have lost its key in a restart, and not know that yet, so it takes turns here too.
-pub(super) fn admit(key: &KeyState, lease: &OwnLease) -> bool {
+pub(in crate::engine) fn admit(key: &KeyState, lease: &OwnLease) -> bool {
     let fails_open = |lease: &OwnLease| lease.options().layers.fail_open;
-    let has_fail_open = &lease.engine().layers.has_fail_open;
-    if fails_open(lease) {
-        has_fail_open.store(true, SeqCst);
-    } else if !has_fail_open.load(SeqCst) || !key.holders.iter().any(fails_open) {
+    if !fails_open(lease) && !key.holders.any_outlasts_lapse() {
         return true;
     }
     // Without Redis's word that the key is free, even a holder that has ended must leave first.
@@ -60,8 +59,9 @@ pub(super) fn admit(key: &KeyState, lease: &OwnLease) -> bool {
     !fails_open(lease) && !holders.iter().copied().any(fails_open) || holders.iter().all(fits)
 }
 
-/// Redis has given the keys to `owner`, but a body of this client may still run under one of them.
-pub(super) async fn wait_out(
+/// Redis has given the keys to `owner`, but a body of this client may still run under the one
+/// at `index`. This waits until the call might be admitted.
+pub(in crate::engine) async fn wait_out(
     owner: Owner,
     index: usize,
     call: &Call,
@@ -75,9 +75,13 @@ pub(super) async fn wait_out(
         .for_each(OwnLease::renew_now);
     // It may need the other keys, so they are not held while it is waited for.
     drop(owner);
-    let is_barred = |name: &String| !keys.change(name, |key| admit(key, &lease));
-    let is_clear = || call.keys.iter().position(is_barred).map_or(Ok(()), Err);
-    wait_for_turn(lease.engine(), call, deadline, is_clear).await
+    wait_for_turn(lease.engine(), call, deadline, || check(&lease)).await
+}
+
+/// Fails with the index of a key at which `lease` would not be admitted.
+fn check(lease: &OwnLease) -> Result<(), usize> {
+    let is_barred = |name: &String| !lease.engine().keys.change(name, |key| admit(key, lease));
+    lease.keys().iter().position(is_barred).map_or(Ok(()), Err)
 }
 
 /// Fails if `lender` is local, for a call that needs Redis.

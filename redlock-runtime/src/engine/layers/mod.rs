@@ -9,10 +9,10 @@ mod batch;
 mod fail_open;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
-use super::keys::KeyState;
+pub(super) use self::fail_open::{admit, wait_out};
 use super::{Call, Denial, Engine, OwnLease, Owner, acquire};
 use crate::error::LockError;
 use crate::host::Moment;
@@ -48,8 +48,6 @@ pub(super) struct KeyPart {
 
 #[derive(Default)]
 pub(super) struct ClientPart {
-    /// Until it has had such a call, no holder needs to take turns with another.
-    has_fail_open: AtomicBool,
     /// How many keys have a release in the background.
     background: AtomicUsize,
 }
@@ -96,21 +94,6 @@ pub(super) async fn acquire_keys(
         true => Box::pin(batch::acquire(engine, call, deadline)).await,
         false => acquire::acquire_keys(engine, call, deadline).await,
     }
-}
-
-/// Whether `lease` may begin beside the holders that this client has on `key`.
-pub(super) fn admit(key: &KeyState, lease: &OwnLease) -> bool {
-    fail_open::admit(key, lease)
-}
-
-/// The lease of `owner` was not admitted at the key with this index. This waits until it might be.
-pub(super) async fn wait_out(
-    owner: Owner,
-    index: usize,
-    call: &Call,
-    deadline: Moment,
-) -> Result<(), Denial> {
-    fail_open::wait_out(owner, index, call, deadline).await
 }
 
 /// Gives the call a lease in spite of `denial`, or `None` if it should ask Redis again.

@@ -14,9 +14,9 @@
 //! The owner *closes* the lease when the body is over, and sends the release itself. The lease stays
 //! booked with the keeper until that is answered, so that the keeper can take the release over.
 //!
-//! All of those decisions are in [`state`], which has no clock, socket or mutex. Every change to it
-//! goes through [`OwnLease::apply`], which reads the clock under the lease's mutex, books the keeper's
-//! next visit, and then wakes whoever watches.
+//! All of those decisions are in [`state`], which has no clock, socket or mutex. Whatever may change
+//! the lease's standing goes through [`OwnLease::apply`], which reads the clock under the lease's mutex,
+//! books the keeper's next visit, and then wakes whoever watches.
 
 mod fence;
 mod loss;

@@ -2,12 +2,13 @@
 
 use std::future::{pending, poll_fn};
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::task::Waker;
 use std::time::Duration;
 
 use futures_util::future::{Either, select};
 
+use super::state::State;
 use super::{Cause, OwnLease};
 use crate::base::lock;
 use crate::engine::Options;
@@ -27,33 +28,16 @@ impl OwnLease {
             self.0.watch.register(cx.waker());
             let polled = waiting.as_mut().poll(cx);
             if polled.is_pending() && wait.is_none() && !lock(&self.0.state).held.is_empty() {
-                let (lease, wait) = (self.clone(), Arc::downgrade(wait.insert(Arc::new(()))));
-                let task = async move { lease.call_roll(|| wait.strong_count() > 0).await };
-                self.engine().host.spawn_on_keeper(Box::pin(task));
+                let lease = Arc::downgrade(wait.insert(Arc::new(self.clone())));
+                self.engine()
+                    .host
+                    .spawn_on_keeper(Box::pin(call_roll(lease)));
             }
             polled
         });
         let outcome = outcome.await;
         self.0.watch.unwatch();
         outcome
-    }
-
-    async fn call_roll(&self, is_waiting: impl Fn() -> bool) {
-        let mut missed = 0;
-        while missed < MOST_MISSED {
-            self.nudge();
-            self.engine().host.sleep(HEARTBEAT).await;
-            if !is_waiting() {
-                return;
-            }
-            missed = self.0.watch.nudged().map_or(0, |_| missed + 1);
-        }
-        // Under the lease's mutex, so that a body which starts at this moment either sees the loss or has none.
-        let ended =
-            self.update_aside(|state, _| is_waiting().then(|| state.end(Cause::Parked, None)));
-        if ended.is_some() {
-            self.keys().iter().for_each(|name| self.surrender(name));
-        }
     }
 
     /// Completes when [`has_ended_for`](Self::has_ended_for) becomes true.
@@ -81,7 +65,7 @@ impl OwnLease {
         }
     }
 
-    /// Has `waker` woken if anything else ends it.
+    /// Has `waker` woken when the lease lapses or is ended by an event, such as a forced unlock.
     pub(crate) fn wake_at_end(&self, waker: &Waker) {
         self.0.watch.register(waker);
     }
@@ -112,5 +96,28 @@ impl OwnLease {
     pub(super) fn announce(&self) {
         self.0.on_change.notify_waiters();
         self.0.watch.wake();
+    }
+}
+
+/// Nudges the call each heartbeat for as long as it waits, which is while `waiting` lives.
+async fn call_roll(waiting: Weak<OwnLease>) {
+    let mut missed = 0;
+    while let Some(lease) = waiting.upgrade().as_deref().cloned() {
+        missed = lease.0.watch.nudged().map_or(0, |_| missed + 1);
+        if missed < MOST_MISSED {
+            lease.nudge();
+            let heartbeat = lease.engine().host.sleep(HEARTBEAT);
+            drop(lease);
+            heartbeat.await;
+            continue;
+        }
+        // Under the lease's mutex, so that a body which starts just now either sees the loss or has none.
+        let end = |state: &mut State, _| {
+            (waiting.strong_count() > 0).then(|| state.end(Cause::Parked, None))
+        };
+        if lease.update_aside(end).is_some() {
+            lease.keys().iter().for_each(|name| lease.surrender(name));
+        }
+        return;
     }
 }
