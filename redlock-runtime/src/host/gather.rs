@@ -90,21 +90,17 @@ pub(crate) async fn gather_round<'a, T>(
     host: &dyn Host,
     requests: impl IntoIterator<Item = BoxFuture<'a, Result<T, Fault>>>,
     enough: usize,
-    round: Duration,
+    (round, usual): (Duration, Duration),
     settled: impl Fn(&Replies<T>) -> bool,
 ) -> Replies<T> {
     let over = host.now() + round;
     let is_over = |replies: &Replies<T>| {
         settled(replies) || faults(replies).next().is_some() && host.now() >= over
     };
-    // The time that the others seem to have taken includes any in which the caller was not polled.
-    let mut gathering = pin!(gather_with_grace(
-        host,
-        requests,
-        enough,
-        GRACE..=round,
-        is_over
-    ));
+    // The time that the others seem to have taken includes any outage, and any in which the caller was
+    // not polled, so a straggler's grace also goes by how long a round usually takes.
+    let bounds = GRACE..=round.min(GRACE + usual * 2);
+    let mut gathering = pin!(gather_with_grace(host, requests, enough, bounds, is_over));
     match host.timeout(round, &mut gathering).await {
         Some(replies) => replies,
         None => gathering.await,

@@ -3,7 +3,7 @@
 mod votes;
 
 use std::future::ready;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -14,6 +14,7 @@ pub(super) use self::votes::majority;
 use super::redis::Redis;
 use super::{Backend, Outcome, Pages, inspect};
 use crate::base::fault::{Fault, FaultKind};
+use crate::base::lock;
 use crate::host::Host;
 use crate::host::gather::{Replies, answers, faults, gather, gather_round};
 use crate::inspection::Inspection;
@@ -26,6 +27,8 @@ pub(super) struct Quorum {
     majority: usize,
     /// How long a vote waits for silent members once others have failed.
     round: Duration,
+    /// How long votes have lately taken. It falls at once, and at most doubles with each vote.
+    usual: Mutex<Duration>,
 }
 
 impl Quorum {
@@ -35,6 +38,7 @@ impl Quorum {
             majority: majority(members.len()),
             members,
             round: timeout / 3,
+            usual: Mutex::new(timeout),
         }
     }
 
@@ -48,10 +52,15 @@ impl Quorum {
         settled: impl Fn(&Replies<T>) -> bool,
     ) -> Replies<T> {
         let requests: Vec<_> = self.members.iter().map(ask).collect();
-        gather_round(&*self.host, requests, enough, round, |replies| {
-            settled(replies) || replies.vetoes(faults(replies).count())
-        })
-        .await
+        let is_over =
+            |replies: &Replies<T>| settled(replies) || replies.vetoes(faults(replies).count());
+        let (began, usual) = (self.host.now(), *lock(&self.usual));
+        let replies = gather_round(&*self.host, requests, enough, (round, usual), is_over).await;
+        if replies.heard_majority().is_ok() {
+            *lock(&self.usual) =
+                (self.host.now() - began).min(usual * 2 + Duration::from_millis(1));
+        }
+        replies
     }
 
     /// Asks all at once, and fails unless a majority answers.
