@@ -1,6 +1,7 @@
 //! Acquiring all of a call's keys, or none.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,6 +38,16 @@ impl Call {
     pub(super) fn identity(&self, name: &str) -> &str {
         let identity = self.identities.as_ref().and_then(|all| all.get(name));
         identity.map_or("", String::as_str)
+    }
+
+    /// Its wait is over, and `holder` has the key for the `time_left`.
+    pub(super) fn busy(&self, holder: &dyn Display, time_left: Option<Duration>) -> LockError {
+        let expiry = time_left.map_or(", with no expiry", |_| "");
+        let waited = humantime::format_duration(self.wait);
+        let cause = format!(
+            "held by {holder}{expiry}, after a wait of {waited}; try later, or raise `wait`"
+        );
+        LockError::new(ErrorKind::Busy, cause)
     }
 }
 
@@ -75,9 +86,12 @@ async fn acquire_and_begin(engine: &Arc<Engine>, call: &Call) -> Result<Owner, D
             Box::pin(layers::wait_out(owner, obstacle, call, deadline)).await?;
         } else if owner.lease().begin() {
             return Ok(owner);
-        } else if engine.now() >= deadline + engine.settings.timeout {
-            // A key was lost during the wait for a later one, or for its fence.
-            late_losses += 1;
+        } else if engine.now() >= deadline {
+            // A key was lost during the wait for a later one, or for its fence. The call has one try
+            // left, which must not meet its own token.
+            let loss = owner.lease().close();
+            let _ = Box::pin(owner.send_all(loss, None)).await;
+            late_losses += u8::from(engine.now() >= deadline + engine.settings.timeout);
             if late_losses == MOST_LATE_LOSSES {
                 let cause = "what was acquired could not be kept until the body could start";
                 return Err(LockError::from_fault(Fault::not_run(cause)).into());

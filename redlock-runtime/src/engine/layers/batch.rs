@@ -15,7 +15,7 @@ use crate::engine::keys::{Awaiting, Place};
 use crate::engine::{Call, Denial, Engine, OwnLease, Owner};
 use crate::error::LockError;
 use crate::host::Moment;
-use crate::protocol::HEARTBEAT;
+use crate::protocol::{ENTRY_LIFE, HEARTBEAT};
 
 /// When this many in a row have given up, each first in line may have too little of its wait left
 /// to get through the queue. All then queue for themselves, until one has the key.
@@ -30,6 +30,8 @@ pub(super) struct Batch {
     participants: [usize; 3],
     /// When the key was got; `None` once it will no longer be passed on.
     opened: Option<Opened>,
+    /// When the first in line was last polled.
+    attended: Moment,
     /// How many have asked in vain since then.
     misses: u8,
     /// A lease that has ended and still has the key. Dropping it releases that.
@@ -101,7 +103,12 @@ pub(super) async fn acquire(
             Some(Turn::AskRedis) => break,
             None if engine.now() < deadline => deadline,
             None => {
+                let is_parked =
+                    participant.change(|_, batch| engine.now() - batch.attended > ENTRY_LIFE);
                 drop((place, participant));
+                if !is_parked {
+                    return Err(give_up(engine, call).await.into());
+                }
                 return Box::pin(acquire_keys(engine, call, deadline)).await;
             }
         };
@@ -116,11 +123,26 @@ pub(super) async fn acquire(
     );
     let attending = poll_fn(|cx| {
         place.as_ref().map(Place::attend);
+        participant.change(|_, batch| batch.attended = engine.now());
         asking.as_mut().poll(cx)
     });
     let owner = attending.await?;
     participant.open(call, failovers);
     Ok(participant.attach(owner))
+}
+
+/// A last try could find the key free between two batches, and so pass the whole line. So this only
+/// looks at who has it.
+async fn give_up(engine: &Arc<Engine>, call: &Call) -> LockError {
+    let name = &call.keys[0];
+    match engine.status(name).await {
+        Ok(status) => match status.holder() {
+            Some(holder) => call.busy(holder, status.time_left),
+            None => call.busy(&"another call of this client", Some(Duration::ZERO)),
+        }
+        .for_key(name),
+        Err(error) => error,
+    }
 }
 
 /// Moves the key from the `former` lease to a new one. That is not done after a failover, when the
@@ -185,6 +207,7 @@ impl Participant {
     fn take_turn(&mut self, call: &Call, deadline: Moment) -> Turn {
         let now = self.engine.now();
         self.change(|participant, batch| {
+            batch.attended = now;
             if let Some(opened) = batch.opened {
                 if let Some(former) = batch.passed.take() {
                     participant.take_role(batch, Role::Holding, Some(opened));

@@ -187,7 +187,9 @@ impl<'a> Waiter<'a> {
                     }));
                 }
                 (Action::GiveUp, Some(Answer::Refused(refusal) | Answer::Split(refusal))) => {
-                    return Ok(Step::Denied(report::busy(self.call, refusal).into()));
+                    return Ok(Step::Denied(
+                        self.call.busy(&refusal.holder, refusal.time_left).into(),
+                    ));
                 }
                 (Action::TooLate, _) => {
                     let cause = "its answers come too late for so short a `ttl` or `max_hold`";

@@ -3,7 +3,6 @@
 use std::time::Duration;
 
 use crate::engine::{Call, Engine, OwnLease, Patience};
-use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
 use crate::protocol::Refusal;
 
@@ -68,18 +67,4 @@ impl Warnings {
             tracing::warn!(key, %holder, "still waiting for the lock");
         }
     }
-}
-
-pub(super) fn busy(call: &Call, refusal: &Refusal) -> LockError {
-    let expiry = if refusal.time_left.is_none() {
-        ", with no expiry"
-    } else {
-        ""
-    };
-    let waited = humantime::format_duration(call.wait);
-    let cause = format!(
-        "held by {}{expiry}, after a wait of {waited}; try later, or raise `wait`",
-        refusal.holder
-    );
-    LockError::new(ErrorKind::Busy, cause)
 }
