@@ -124,9 +124,10 @@ impl<'a> Retry<'a> {
             let reply = host.timeout(step, &mut request).await;
             let took = host.now() - began;
             self.spent += match reply {
+                // A first failure may have lain unread, so an outage is counted from when it is seen.
+                Some(_) if self.last_fault.is_none() || took > step + LATENESS => Duration::ZERO,
                 _ if took <= step + LATENESS => took,
-                Some(_) => Duration::ZERO,
-                None => step,
+                _ => step,
             };
             if self.restart_if_stale(took.saturating_sub(step)) {
                 limit = self.allowance.min(timeout);
