@@ -3,7 +3,6 @@
 //! Such calls stand in a line of their own. The first asks Redis as any call does, and opens a
 //! batch when it has the key. Until that ends, each release hands its claim to the next in line.
 
-use std::future::poll_fn;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -121,12 +120,14 @@ pub(super) async fn acquire(
         keeps_place.then_some(place),
         Box::pin(acquire_keys(engine, call, deadline)),
     );
-    let attending = poll_fn(|cx| {
+    // It may sleep in the queue's own crowd, and must not be taken for a call that nobody polls.
+    let owner = loop {
+        if let Some(outcome) = engine.host.timeout(HEARTBEAT, &mut asking).await {
+            break outcome?;
+        }
         place.as_ref().map(Place::attend);
         participant.change(|_, batch| batch.attended = engine.now());
-        asking.as_mut().poll(cx)
-    });
-    let owner = attending.await?;
+    };
     participant.open(call, failovers);
     Ok(participant.attach(owner))
 }
