@@ -3,6 +3,7 @@
 mod atomics;
 pub(crate) mod bell;
 pub(crate) mod digest;
+pub(crate) mod drain;
 pub(crate) mod fault;
 pub(crate) mod secret;
 pub(crate) mod shields;

@@ -47,12 +47,12 @@ impl Watch {
 
     /// The task is being polled.
     pub(crate) fn polled(&self) {
-        self.nudged.store(PROMPT, SeqCst);
+        self.nudged.swap(PROMPT, SeqCst);
     }
 
     /// The task no longer answers for the lease.
     pub(crate) fn unwatch(&self) {
-        self.nudged.store(UNWATCHED, SeqCst);
+        self.nudged.swap(UNWATCHED, SeqCst);
     }
 
     pub(crate) fn is_watched(&self) -> bool {

@@ -2,13 +2,14 @@
 
 use std::ops::Deref;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::time::Duration;
 
 use tokio::sync::Notify;
 
 use super::{Call, Engine};
 use crate::base::Apart;
+use crate::base::drain::Drain;
 use crate::error::{ErrorKind, LockError};
 
 /// The stages of a shutdown. A client is open until the first.
@@ -33,7 +34,7 @@ pub(crate) enum Work {
 #[derive(Default)]
 pub(super) struct Activity {
     phase: AtomicU8,
-    counts: Apart<[AtomicUsize; 4]>,
+    counts: Apart<[Drain; 4]>,
     on_phase: Notify,
     on_idle: Notify,
 }
@@ -46,7 +47,7 @@ pub(crate) struct Counted<E: Deref<Target = Engine> = Arc<Engine>> {
 
 impl<E: Deref<Target = Engine>> Counted<E> {
     pub(super) fn new(engine: E, work: Work) -> Self {
-        engine.activity.counts[work as usize].fetch_add(1, SeqCst);
+        engine.activity.counts[work as usize].enter();
         Self { engine, work }
     }
 }
@@ -54,9 +55,7 @@ impl<E: Deref<Target = Engine>> Counted<E> {
 impl<E: Deref<Target = Engine>> Drop for Counted<E> {
     fn drop(&mut self) {
         let activity = &self.engine.activity;
-        if activity.counts[self.work as usize].fetch_sub(1, SeqCst) == 1
-            && self.engine.has_reached(Phase::Draining)
-        {
+        if activity.counts[self.work as usize].leave() {
             activity.on_idle.notify_waiters();
         }
     }
@@ -113,7 +112,7 @@ impl Engine {
         if flushed.await.is_none() {
             tracing::warn!("some releases are unconfirmed at shutdown; their keys will expire");
         }
-        if drained.is_none() && !self.is_idle(Work::Call) {
+        if drained.is_none() && self.in_progress(Work::Call) > 0 {
             tracing::warn!(
                 ?grace,
                 "locked bodies outlasted the shutdown's grace, and keep their locks"
@@ -128,14 +127,13 @@ impl Engine {
     }
 
     pub(super) fn in_progress(&self, work: Work) -> usize {
-        self.activity.counts[work as usize].load(SeqCst)
-    }
-
-    fn is_idle(&self, work: Work) -> bool {
-        self.in_progress(work) == 0
+        self.activity.counts[work as usize].count()
     }
 
     async fn idle(&self, work: Work) {
-        until(&self.activity.on_idle, || self.is_idle(work)).await;
+        until(&self.activity.on_idle, || {
+            self.activity.counts[work as usize].await_empty()
+        })
+        .await;
     }
 }
