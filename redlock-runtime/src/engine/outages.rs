@@ -59,7 +59,7 @@ impl Engine {
         );
         drop(outages);
         if !logged {
-            tracing::warn!(%fault, "an outage has begun; calls that need this server fail fast, or run locally");
+            tracing::warn!(%fault, "an outage has begun; calls that need this server fail fast, or run without it");
         }
         Some(fault)
     }

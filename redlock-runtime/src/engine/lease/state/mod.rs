@@ -210,6 +210,8 @@ impl State {
     pub(super) fn vanished(&mut self, claim: &Claim, failovers: u64) {
         let key = Some(claim.key.clone());
         match self.is_shaken(failovers) {
+            // After a lapse, the key is expected to have gone.
+            _ if self.has_lapsed() => {}
             true => self.lapse(Cause::Vanished, key),
             false => self.end(Cause::Vanished, key),
         }

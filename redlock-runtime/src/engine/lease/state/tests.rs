@@ -129,6 +129,14 @@ fn a_grant_that_comes_after_a_lapse_books_no_visit() {
 }
 
 #[test]
+fn a_late_reply_that_finds_the_key_gone_does_not_end_a_lease_that_has_lapsed() {
+    let mut state = begun(PLAIN, &[30]);
+    state.tick(at(31));
+    state.vanished(&state.held[0].claim.clone(), 0);
+    assert!(state.loss(true).is_none());
+}
+
+#[test]
 fn nobody_outlasts_a_lapse_before_the_body_has_begun() {
     let mut state = State::new(Arc::new(PLAIN));
     state.lapse(Cause::Vanished, None);
