@@ -25,8 +25,10 @@ pub(crate) struct Store {
     pub(crate) role: Role,
     pub(crate) channels: Channels,
     pub(crate) cluster: Option<Cluster>,
-    /// Plain messages that the rest of a cluster has yet to hear.
+    /// Messages that the rest of a cluster has yet to hear.
     pub(crate) bus: VecDeque<crate::channels::Message>,
+    /// What `TIME` last gave.
+    pub(crate) last_reading: u64,
     /// These three belong to the request that is running.
     pub(crate) micros: u64,
     pub(crate) selected: usize,

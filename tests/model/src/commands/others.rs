@@ -7,7 +7,17 @@ use crate::resp::{Outcome, Reply};
 use crate::store::{Role, Store};
 
 pub(super) fn time(store: &mut Store, _: &[&[u8]]) -> Outcome {
-    let parts = [store.micros / 1_000_000, store.micros % 1_000_000];
+    // Scripts take time, so no two that arrive together read the same one. A clock may still step back.
+    let is_together = (store.micros..store.micros + 1000).contains(&store.last_reading);
+    store.last_reading = if is_together {
+        store.last_reading + 1
+    } else {
+        store.micros
+    };
+    let parts = [
+        store.last_reading / 1_000_000,
+        store.last_reading % 1_000_000,
+    ];
     let parts = parts.map(|part| Reply::bulk(itoa::Buffer::new().format(part)));
     Ok(Reply::Array(parts.into()))
 }
