@@ -37,6 +37,7 @@ pub enum Outcome {
     PartlyDone,
     /// It was given the value of that call.
     Replayed(CallId),
+    ShuttingDown,
     Lost(String),
     Unavailable(String),
     Unexpected(String),
@@ -159,6 +160,18 @@ pub enum Event {
     Killed {
         worker: usize,
         span: Span,
+    },
+    /// The worker called `shutdown`.
+    Draining {
+        worker: usize,
+        at: Micros,
+    },
+    /// That call has returned, and has said whether all bodies ended `in_time`.
+    Drained {
+        worker: usize,
+        span: Span,
+        grace: Micros,
+        in_time: bool,
     },
     /// The worker's link was at fault.
     CutOff {

@@ -3,4 +3,5 @@
 pub mod check;
 pub mod history;
 mod journal;
+pub mod promises;
 pub mod terms;

@@ -37,6 +37,10 @@ pub struct Terms {
     /// It has `release = "background"`.
     pub background: bool,
     pub batch: Micros,
+    /// Its body runs on a task of its own, whatever becomes of its caller.
+    pub detaches: bool,
+    /// It is a leader that has lost a term, and so pauses before it asks.
+    pub stands_again: bool,
     /// The client's.
     pub timeout: Micros,
 }
@@ -58,6 +62,8 @@ impl Terms {
             fences: false,
             background: false,
             batch: 0,
+            detaches: false,
+            stands_again: false,
             timeout,
         }
     }
@@ -68,6 +74,8 @@ impl Terms {
 pub struct Precision {
     /// Every delay is on record, and every lease is looked at whenever someone enters its key.
     pub exact: bool,
+    /// Nothing goes wrong, so nothing is excused, and a queue moves on within `round_trips`.
+    pub is_calm: bool,
     /// A pause that is shorter than this may be missing from the history.
     pub shortest_pause: Micros,
     /// Shorter pauses are ordinary turn-taking, and do not add up to trouble.
@@ -84,11 +92,14 @@ pub struct Precision {
     pub servers_agree: bool,
     /// Whether callers queue, and their order can be told.
     pub queues: bool,
+    /// Whether a key counts only once the replica that would take over has it.
+    pub waits_for_replicas: bool,
 }
 
 impl Precision {
     pub const MEASURED: Self = Self {
         exact: false,
+        is_calm: false,
         shortest_pause: 20 * MS,
         notable_pause: 100 * MS,
         reaction: 50 * MS,
@@ -97,6 +108,7 @@ impl Precision {
         drift: 0,
         servers_agree: true,
         queues: false,
+        waits_for_replicas: false,
     };
 
     /// The least true time in which some clock counts `time`.

@@ -100,6 +100,7 @@ impl Deployment {
         }
         for &[primary, replica] in &roster.pairs {
             follow(world, replica, primary);
+            world.nodes[primary].server.set_replicas(1);
         }
         world.stage.roster = roster;
     }

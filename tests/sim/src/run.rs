@@ -13,9 +13,6 @@ use crate::world::executor::{self, DIRECTOR, spawn};
 use crate::world::time::sleep;
 use crate::world::{World, with};
 
-/// No valid program goes for so long without a call starting or ending.
-const STANDSTILL: Micros = 180 * SECOND;
-
 pub struct Run {
     pub history: Vec<Event>,
     pub report: Report,
@@ -42,9 +39,8 @@ pub fn run(seed: u64, tracing: bool) -> Run {
         };
         spawn(DIRECTOR, Box::pin(task));
     }
-    let is_stuck = |world: &World| world.now > world.stage.progress + STANDSTILL;
-    executor::run(|world| world.stage.busy == 0 || is_stuck(world));
-    if with(|world| world.stage.busy == 0) {
+    executor::run(|world| world.stage.busy == 0 || world.is_stuck());
+    if with(|world| world.stage.busy == 0 && !world.is_stuck()) {
         let sweep = find_leftovers(scenario.clone(), Busy::begin());
         spawn(DIRECTOR, Box::pin(sweep));
         executor::run(|world| world.stage.busy == 0);

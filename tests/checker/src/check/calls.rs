@@ -106,6 +106,12 @@ impl<'a> Calls<'a> {
                 _ => {}
             }
         }
+        for call in &mut all {
+            let left = call.ended().max(call.body.map_or(0, |body| body.span.1));
+            call.killed = call
+                .killed
+                .filter(|death| !facts.was_flushed(call, left, *death));
+        }
         let mut by_key: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (place, call) in all.iter().enumerate() {
             for key in call.keys {
@@ -136,9 +142,13 @@ impl<'a> Calls<'a> {
         })
     }
 
-    /// The calls around this one, the nearest first.
+    /// The calls around this one, the nearest first. A detached body is inside none.
     pub fn enclosing(&self, call: &Call<'_>) -> impl Iterator<Item = &Call<'a>> {
-        let parent = |call: &Call<'_>| call.parent.map(|place| &self.all[place]);
+        let parent = |call: &Call<'_>| {
+            call.parent
+                .filter(|_| !call.terms.detaches)
+                .map(|place| &self.all[place])
+        };
         successors(parent(call), move |call| parent(call))
     }
 
@@ -175,10 +185,24 @@ impl<'a> Calls<'a> {
         call.keys.iter().all(|key| self.may_reenter(call, key))
     }
 
-    /// When it, or a call around it, was parked.
+    /// When it, or a call that polls it, was parked. Nobody parks a detached body.
     pub fn parked<'s>(&'s self, call: &'s Call<'a>) -> impl Iterator<Item = Span> {
-        let calls = [call].into_iter().chain(self.enclosing(call));
-        calls.flat_map(|call| call.parked.iter().copied())
+        let calls = successors(Some(call), |call| call.parent.map(|place| &self.all[place]));
+        let mut until = FOREVER;
+        calls.flat_map(move |call| {
+            if call.terms.detaches {
+                until = until.min(call.wait().1);
+            }
+            call.parked
+                .iter()
+                .filter(move |span| span.0 < until)
+                .map(move |span| Span(span.0, span.1.min(until)))
+        })
+    }
+
+    /// Whether it was made in a body, even if it then runs on a task of its own.
+    pub fn is_nested(&self, call: &Call<'_>) -> bool {
+        call.parent.is_some()
     }
 }
 

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::calls::{Call, Calls, Hold};
-use super::excuses::Excuse;
 use super::facts::Facts;
 use super::{Report, Rule};
 use crate::history::CallId;
+use crate::promises::Excuse;
 use crate::terms::Mode;
 
 /// Gives the calls that overlapped another outside the assumptions.
@@ -35,23 +35,24 @@ pub fn check(calls: &Calls<'_>, facts: &Facts<'_>, report: &mut Report) -> HashS
             }
             let mut broken = breach(calls, &rightful);
             if broken.is_none() && reason >= Some(Excuse::Local) {
-                // Without Redis, a body still takes turns with the others of its client.
+                // A body that would go on without Redis takes turns with the others of its client.
                 rightful.clone_from(&inside);
                 rightful.retain(|(call, body)| {
                     call.worker == entrant.0.worker && body.vouched >= moment
                 });
                 // That is decided when the outermost call enters, since the inner ones only re-enter.
-                let lenders = calls.enclosing(entrant.0).filter(|outer| outer.has(key));
-                let since = lenders.last().map_or(moment, |outer| outer.wait().1);
-                let has_local = rightful.iter().any(|(call, _)| call.is_local(since));
-                broken = breach(calls, &rightful).filter(|_| has_local);
+                let is_outermost = !calls.may_reenter(entrant.0, key);
+                let would_go_on =
+                    |(call, _): &Hold<'_>| call.terms.runs_locally && !calls.may_reenter(call, key);
+                let takes_turns = is_outermost && rightful.iter().any(would_go_on);
+                broken = breach(calls, &rightful).filter(|_| takes_turns);
             }
             if let Some(rule) = broken {
                 let calls: Vec<String> =
                     rightful.iter().map(|(call, _)| call.to_string()).collect();
                 report.violate(rule, format!("{key} at {moment}: {}", calls.join(" with ")));
             } else if let Some(reason) = reason {
-                report.outside(&format!("overlaps ({reason:?})"));
+                report.outside(&format!("overlaps ({reason:?})"), reason);
             }
         }
     }

@@ -1,44 +1,26 @@
 //! Which facts account for a lease that ended, and for a body that ran beside a rival.
 
-use super::PLACE;
 use super::calls::{Call, Calls, Hold};
 use super::facts::Facts;
 use super::spans::covered;
-use crate::history::{MS, Micros, Span};
-
-/// The least that is left of a grant to a waiter whose heartbeats are on time.
-const GRANT: Micros = 2000 * MS;
-
-/// Why a body that is running has no key in Redis, through no fault of the library.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Excuse {
-    /// It got no turn in which to be dropped.
-    Paused,
-    /// It, or a body that ran inside it, asked to finish after a loss, and it had been told of one.
-    Finishing,
-    /// It asked to run without Redis, and had been told that it does.
-    Local,
-    ClockStepped,
-    DataLost,
-}
-
-/// A lease ends this long before its key can, which is the time that a body has to be dropped.
-pub fn margin(term: Micros) -> Micros {
-    (term / 10).min(term / 100 + 250 * MS) + 2 * MS
-}
+use crate::history::{Micros, Span};
+use crate::promises::{Excuse, PLACE, RECOVERY, margin};
 
 impl Facts<'_> {
     /// Less trouble than this must not cost the call its lease or its release.
     pub fn harmless(&self, call: &Call<'_>) -> Micros {
-        // A hand-over is short until its first renewal.
-        let entry = call.wait().1;
-        let early = Span(entry, entry + self.precision.round_trips);
+        let (precision, ttl, entry) = (self.precision, call.terms.ttl, call.wait().1);
+        let early = Span(entry, entry + precision.round_trips);
         let granted = Span(entry.saturating_sub(PLACE).max(call.began), early.1);
-        if self.is_troubled(call, early) || self.hastened(granted) > 0 {
-            call.terms.ttl.min(GRANT) / 5
-        } else {
-            call.terms.ttl / 5
-        }
+        let trusted = |term: Micros| precision.at_least(term - margin(term));
+        // Until its first renewal, a lease may have only a quarter of a grant left.
+        let (term, left) = match self.is_troubled(call, early) || self.hastened(granted) > 0 {
+            true => (ttl.min(PLACE * 2 / 3), trusted(ttl.min(PLACE)) / 4),
+            false => (ttl, trusted(ttl) * 2 / 3),
+        };
+        // The second term is for where round trips are not known to be short against the `ttl`.
+        left.saturating_sub(RECOVERY + precision.round_trips)
+            .max(term / 5)
     }
 
     /// The first moment at which its key can expire, if no clock steps.
@@ -146,7 +128,10 @@ impl Facts<'_> {
         let since = moment.max(vouched).saturating_sub(lease);
         let mut losses = self.losses(owner, key, written, moment);
         let unnoticed = |loss| self.followed(owner, loss).is_none_or(|by| vouched <= by);
-        if losses.any(|loss| loss.span.1 >= since && unnoticed(loss)) {
+        // The replica has each key that a body entered on, though it may lack the renewals.
+        let term = self.precision.at_least(ttl.min(owner.terms.max_hold));
+        let is_replicated = self.precision.waits_for_replicas && moment < self.asked(owner) + term;
+        if !is_replicated && losses.any(|loss| loss.span.1 >= since && unnoticed(loss)) {
             return Some(Excuse::DataLost);
         }
         // A replica that saw neither the step nor the rival brings the key back, with no sign of them.

@@ -15,6 +15,10 @@ pub struct Facts<'a> {
     /// By worker and runtime.
     blocks: Vec<((usize, usize), Span)>,
     deaths: Vec<(usize, Span)>,
+    /// When a shutdown began, as an instant.
+    drains: Vec<(usize, Span)>,
+    /// The shutdowns that said that all bodies had ended.
+    flushes: Vec<(usize, Span)>,
     cutoffs: Vec<(usize, Span)>,
     impairments: Vec<(usize, Span)>,
     starvations: Vec<(usize, Span)>,
@@ -39,6 +43,13 @@ impl<'a> Facts<'a> {
                     span,
                 } => facts.blocks.push(((worker, runtime), span)),
                 Event::Killed { worker, span } => facts.deaths.push((worker, span)),
+                Event::Draining { worker, at } => facts.drains.push((worker, Span(at, at))),
+                Event::Drained {
+                    worker,
+                    span,
+                    in_time: true,
+                    ..
+                } => facts.flushes.push((worker, span)),
                 Event::CutOff { worker, span } => facts.cutoffs.push((worker, span)),
                 Event::Impaired { worker, span } => facts.impairments.push((worker, span)),
                 Event::Starved { worker, span } => {
@@ -62,6 +73,22 @@ impl<'a> Facts<'a> {
             .filter(|span| span.1 >= moment)
             .map(|span| span.0)
             .min()
+    }
+
+    /// When the call's client began to shut down, if it ever did.
+    pub fn draining(&self, call: &Call<'_>) -> Option<Micros> {
+        let death = |moment| self.death_after(call.worker, moment);
+        (of(&self.drains, call.worker).map(|span| span.0))
+            .find(|at| death(*at) == death(call.began))
+    }
+
+    /// Whether a call that had `left` by then was seen through by a shutdown, so that its worker's
+    /// `death` is no excuse for anything that it leaves behind.
+    pub fn was_flushed(&self, call: &Call<'_>, left: Micros, death: Micros) -> bool {
+        let is_last = |span: Span| span.1 == death && left <= death && call.returned.is_some();
+        of(&self.flushes, call.worker).any(is_last)
+            && !self.is_troubled(call, Span(call.began, death.saturating_sub(1)))
+            && self.losses.is_empty()
     }
 
     /// When the call got no turn. Of these, only a pause of its whole process is trouble.

@@ -1,11 +1,11 @@
 //! `once` and `min_hold` keep others out after the body has ended.
 
 use super::calls::{Call, Calls, Hold};
-use super::excuses::margin;
 use super::facts::Facts;
 use super::spans::longest_gap;
 use super::{Report, Rule};
 use crate::history::{MS, Micros, Outcome, Span};
+use crate::promises::{Excuse, margin};
 use crate::terms::Mode;
 
 /// A release that is being retried gets through in a calm of this length.
@@ -48,13 +48,19 @@ pub fn check(calls: &Calls<'_>, facts: &Facts<'_>, report: &mut Report) {
                 facts.hastened(Span(facts.asked(owner), body.span.0)) >= facts.harmless(owner)
             };
             if lost(call, written) || owners().any(|owner| lost(owner, moment)) {
-                report.outside("markers lost with the data");
+                report.outside("markers lost with the data", Excuse::MarkerLost);
             } else if moment + hastened >= until {
-                report.outside("markers cut short by a server's clock");
+                report.outside(
+                    "markers cut short by a server's clock",
+                    Excuse::ClockStepped,
+                );
             } else if owners().any(was_taken) {
-                report.outside("entries on a key that a server's clock had taken");
+                report.outside(
+                    "entries on a key that a server's clock had taken",
+                    Excuse::ClockStepped,
+                );
             } else if rule == Rule::RanAgain && release_was_lost(hold, moment, facts) {
-                report.outside("reruns after a lost release");
+                report.outside("reruns after a lost release", Excuse::ReleaseLost);
             } else {
                 report.violate(rule, format!("{key}: {next} after {call}"));
             }

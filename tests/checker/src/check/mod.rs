@@ -9,6 +9,7 @@ mod order;
 mod outcomes;
 mod progress;
 mod report;
+mod shutdown;
 mod spans;
 #[cfg(test)]
 mod tests;
@@ -17,13 +18,11 @@ mod updates;
 use self::calls::Calls;
 use self::facts::Facts;
 pub use self::report::{Report, Rule, Tally};
-use crate::history::{Event, MS, Micros, Outcome};
+use crate::history::{Event, Micros, Outcome};
 use crate::terms::Precision;
 
 /// Far longer than the campaign's TTL and the 3 s that dead waiters may cost.
 pub const STUCK: Micros = Precision::MEASURED.stuck;
-/// A place in the queue, and a grant to it, last this long after the waiter's last heartbeat.
-const PLACE: Micros = 3000 * MS;
 
 pub fn check(history: &[Event]) -> Report {
     let facts = Facts::gather(history);
@@ -37,6 +36,10 @@ pub fn check(history: &[Event]) -> Report {
     outcomes::check(&calls, &facts, &mut report);
     order::check(&calls, &facts, &mut report);
     progress::check(&calls, &facts, &mut report);
+    shutdown::check(history, &calls, &facts, &mut report);
+    if facts.precision.is_calm && report.excused.total() > 0 {
+        report.violate(Rule::NeedlessExcuse, report.excused.to_string());
+    }
 
     for event in history {
         match event {
@@ -58,6 +61,7 @@ pub fn check(history: &[Event]) -> Report {
             Some((_, Outcome::AlreadyDone)) => "AlreadyDone",
             Some((_, Outcome::PartlyDone)) => "partly done",
             Some((_, Outcome::Replayed(_))) => "replayed",
+            Some((_, Outcome::ShuttingDown)) => "ShuttingDown",
             Some((_, Outcome::Lost(_))) => "Lost",
             Some((_, Outcome::Unavailable(_))) => "Unavailable",
             Some((_, Outcome::Unexpected(_))) => "other",

@@ -1,84 +1,154 @@
-//! Where callers queue and nothing goes wrong, they are served in the order of their arrival.
+//! Where callers queue, they are served in the order of their arrival.
+//!
+//! A call with several keys queues for each in turn, so only its place at the first is known.
 
 use super::calls::{Call, Calls};
 use super::facts::Facts;
 use super::progress::claim;
-use super::spans::meet;
-use super::{PLACE, Report, Rule};
-use crate::history::Span;
-
-/// So many of one client's waiters have a place in Redis. Other clients may pass the rest.
-const FRONT: usize = 100;
+use super::spans::{covered, longest_gap, longest_stretch, meet};
+use super::{Report, Rule};
+use crate::history::{Micros, Span};
+use crate::promises::{Excuse, FRONT, HEARTBEAT, PLACE};
+use crate::terms::Mode;
 
 pub fn check(calls: &Calls<'_>, facts: &Facts<'_>, report: &mut Report) {
     if !facts.precision.queues {
         return;
     }
     for waiter in &calls.all {
-        if let Some(later) = overtaker(waiter, calls, facts) {
+        let key = &waiter.keys[0];
+        let Some(later) = overtaker(waiter, key, calls, facts) else {
+            continue;
+        };
+        if !report.excuse(excuse(waiter, later, key, calls, facts)) {
             report.violate(Rule::OutOfTurn, format!("{later} before {waiter}"));
         }
     }
 }
 
+/// The part of its wait in which it has had time to take its place, and has not yet heard of its turn.
+fn queued(waiter: &Call<'_>, facts: &Facts<'_>) -> Span {
+    let (wait, trips) = (waiter.wait(), facts.precision.round_trips);
+    let slack = trips + wait.length() - facts.precision.at_least(wait.length());
+    Span(wait.0 + slack, wait.1.saturating_sub(trips))
+}
+
 fn overtaker<'a>(
     waiter: &Call<'_>,
+    key: &str,
     calls: &'a Calls<'_>,
     facts: &Facts<'_>,
 ) -> Option<&'a Call<'a>> {
-    let ([key], wait) = (waiter.keys, waiter.wait()) else {
-        return None;
-    };
-    // Time to take its place, and to hear of its turn.
-    let trips = facts.precision.round_trips;
-    let slack = trips + wait.length() - facts.precision.at_least(wait.length());
-    let queued = Span(wait.0 + slack, wait.1.saturating_sub(trips));
-    // A call with `batch` waits in its client, and one that re-enters does not queue at all.
-    // A leader pauses between two terms.
-    let is_elsewhere = waiter.terms.batch > 0 || waiter.terms.label == "leader";
-    if queued.length() == 0 || is_elsewhere || calls.may_reenter(waiter, key) {
+    let (queued, terms) = (queued(waiter, facts), waiter.terms);
+    // A nested call also waits for turns, and one with `once` tries its keys again one by one.
+    let comes_and_goes = waiter.keys.iter().any(|key| calls.may_reenter(waiter, key))
+        || terms.once.is_some() && waiter.keys.len() > 1;
+    if queued.length() == 0 || terms.stands_again || comes_and_goes {
         return None;
     }
-    let is_in_crowd = || {
-        let waits = |other: &&Call<'_>| other.worker == waiter.worker && other.wait().1 >= wait.0;
-        calls.before(key, wait.0).filter(waits).count() > FRONT
-    };
-    // For the length of a batch, the key passes on from a call that did not come later.
-    let is_in_batch = |later: &Call<'_>| {
-        calls.before(key, queued.0).any(|first| {
+    let mut later = (calls.before(key, queued.1)).take_while(|later| later.began > queued.0);
+    later.find(|later| {
+        // The waiter may have had this key while it waited for another, beside the later call.
+        let may_be_beside = waiter.keys.len() > 1 && go_together(waiter, later);
+        // A waiter with `batch` stands in its own client, and only the first such call in Redis.
+        let is_comparable =
+            terms.batch == 0 || later.worker == waiter.worker && later.terms.batch > 0;
+        later.body.is_some_and(|body| body.span.0 < queued.1)
+            && later.local.is_none()
+            && !calls.may_reenter(later, key)
+            && !may_be_beside
+            && is_comparable
+            && !(terms.batch == 0 && is_in_batch(later, queued.0, key, calls, facts))
+    })
+}
+
+fn go_together(one: &Call<'_>, other: &Call<'_>) -> bool {
+    one.terms.mode != Mode::Exclusive && other.terms.mode != Mode::Exclusive
+}
+
+/// Whether it entered within the length of a batch whose first call had begun by `moment`.
+fn is_in_batch(
+    later: &Call<'_>,
+    moment: Micros,
+    key: &str,
+    calls: &Calls<'_>,
+    facts: &Facts<'_>,
+) -> bool {
+    later.terms.batch > 0
+        && calls.before(key, moment).any(|first| {
             let longest = 2 * first.terms.batch - facts.precision.at_least(first.terms.batch);
             let opened = first.wait().1;
             first.worker == later.worker
                 && first.terms.batch > 0
-                && (opened..=opened + longest + trips).contains(&later.wait().1)
+                && (opened..=opened + longest + facts.precision.round_trips)
+                    .contains(&later.wait().1)
         })
-    };
-    let mut later = (calls.before(key, queued.1)).take_while(|later| later.began > queued.0);
-    let later = later.find(|later| {
-        later.body.is_some_and(|body| body.span.0 < queued.1)
-            && later.local.is_none()
-            && !calls.may_reenter(later, key)
-            && !(later.terms.batch > 0 && is_in_batch(later))
-    })?;
+}
+
+fn excuse(
+    waiter: &Call<'_>,
+    later: &Call<'_>,
+    key: &str,
+    calls: &Calls<'_>,
+    facts: &Facts<'_>,
+) -> Option<Excuse> {
+    let (wait, entry, trips) = (waiter.wait(), later.wait().1, facts.precision.round_trips);
     let window = Span(wait.0.saturating_sub(PLACE), wait.1);
-    let is_unpolled = |call| facts.unpolled(calls, call).any(|span| meet(span, window));
-    let mut mates = calls.before(key, wait.1).filter(|it| it.terms.batch > 0);
+    let is_unpolled = |call: &Call<'_>| facts.unpolled(calls, call).any(|span| meet(span, window));
+    // A key that nobody attends to expires after its `ttl`, and a grant sooner.
+    let unattended = |rival: &Call<'_>| {
+        facts
+            .precision
+            .at_least((PLACE - HEARTBEAT).min(rival.terms.ttl.min(rival.terms.max_hold) / 2))
+    };
     // A first try may find the key free when that has expired, and has not been handed over.
-    let entry = later.wait().1;
     let has_expired = |rival: &Call<'_>| {
         let lapses = rival.terms.min_hold > 0
             || rival.terms.once.is_some()
             || rival.body.is_some_and(|body| body.vouched < body.span.1)
             || facts.is_troubled(rival, window)
-            || facts.unpolled(calls, rival).any(|span| meet(span, window));
-        let asking = Span(entry.saturating_sub(trips + later.terms.batch), entry);
-        lapses && meet(claim(rival, key, calls, facts), asking)
+            || longest_stretch(window, facts.unpolled(calls, rival), trips) + trips
+                >= unattended(rival);
+        let unread = covered(later.wait(), facts.unpolled(calls, later));
+        let asking = Span(
+            entry.saturating_sub(trips + later.terms.batch + unread),
+            entry,
+        );
+        rival.id != waiter.id && lapses && meet(claim(rival, key, calls, facts), asking)
     };
-    let is_excused = facts.is_troubled(waiter, window)
-        || facts.is_unsettled(key, window)
-        || is_unpolled(waiter)
-        || calls.before(key, entry).any(has_expired)
-        || later.terms.batch > 0 && mates.any(is_unpolled)
-        || later.worker != waiter.worker && is_in_crowd();
-    (!is_excused).then_some(later)
+    let is_ahead = |other: &&Call<'_>| other.worker == waiter.worker && other.wait().1 >= wait.0;
+    let mut mates = calls.before(key, wait.1).filter(|it| it.terms.batch > 0);
+    if is_held_up(waiter, later, calls, facts) {
+        Some(Excuse::HeldUp)
+    } else if facts.is_unsettled(key, window) {
+        Some(Excuse::Unsettled)
+    } else if later.worker != waiter.worker
+        && calls.before(key, wait.0).filter(is_ahead).count() > FRONT
+    {
+        Some(Excuse::Crowd)
+    } else if later.terms.batch > 0 && mates.any(is_unpolled) {
+        Some(Excuse::Batch)
+    } else {
+        calls
+            .before(key, entry)
+            .any(has_expired)
+            .then_some(Excuse::Expiry)
+    }
+}
+
+/// Whether its thread or an outage kept it from taking its place, from keeping it, or from its turn.
+fn is_held_up(waiter: &Call<'_>, later: &Call<'_>, calls: &Calls<'_>, facts: &Facts<'_>) -> bool {
+    let (trips, entry) = (facts.precision.round_trips, later.wait().1);
+    // After an outage it tries again within a heartbeat, and only then knows that a message is missing.
+    let outages = || {
+        facts
+            .troubles(waiter)
+            .map(|span| Span(span.0, span.1 + HEARTBEAT))
+    };
+    let hindrances = || facts.unpolled(calls, waiter).chain(outages());
+    let at_turn = Span(entry.saturating_sub(trips), entry + trips);
+    longest_gap(Span(waiter.began, later.began), hindrances()).length() <= trips
+        || longest_stretch(Span(waiter.began, entry), hindrances(), trips) + trips
+            >= facts.precision.at_least(PLACE - HEARTBEAT)
+        || go_together(waiter, later) && hindrances().any(|span| meet(span, at_turn))
 }

@@ -6,6 +6,8 @@ use super::progress::claim;
 use super::spans::{covered, meet};
 use super::{Report, Rule};
 use crate::history::{MS, Micros, Outcome, Span};
+use crate::promises::{Excuse, LONGEST_OUTAGE, RETRY};
+use crate::terms::FOREVER;
 
 /// A client learns within this time that a server is back.
 const PROBE: Micros = 1000 * MS;
@@ -15,10 +17,13 @@ pub fn check(calls: &Calls<'_>, facts: &Facts<'_>, report: &mut Report) {
         if facts.precision.exact && call.body.is_some_and(|body| body.started_lost) {
             report.violate(Rule::StartedLost, call.to_string());
         }
-        if let Some(rule) =
-            (call.returned).and_then(|(at, outcome)| judge(call, at, outcome, calls, facts))
+        match call
+            .returned
+            .map(|(at, outcome)| judge(call, at, outcome, calls, facts))
         {
-            report.violate(rule, call.to_string());
+            Some(Err(rule)) => report.violate(rule, call.to_string()),
+            Some(Ok(excuse)) => _ = report.excuse(excuse),
+            None => {}
         }
         if call
             .local
@@ -43,58 +48,118 @@ pub fn check(calls: &Calls<'_>, facts: &Facts<'_>, report: &mut Report) {
     }
 }
 
+/// Gives the excuse that the outcome needs, if any, or else the rule that it breaks.
 fn judge(
     call: &Call<'_>,
     at: Micros,
     outcome: &Outcome,
     calls: &Calls<'_>,
     facts: &Facts<'_>,
-) -> Option<Rule> {
-    let (ran, exact) = (call.body.is_some(), facts.precision.exact);
-    let (broken, rule) = match outcome {
-        Outcome::Cancelled | Outcome::Failed => return None,
-        Outcome::Unexpected(_) => (true, Rule::NeedlessError),
-        Outcome::Ok => (!ran_inside_its_lease(call), Rule::FalseSuccess),
+) -> Result<Option<Excuse>, Rule> {
+    let (ran, exact, terms) = (call.body.is_some(), facts.precision.exact, call.terms);
+    let needs = |holds: bool, rule: Rule| if holds { Ok(None) } else { Err(rule) };
+    match outcome {
+        Outcome::Cancelled | Outcome::Failed => Ok(None),
+        Outcome::Unexpected(_) => Err(Rule::NeedlessError),
+        Outcome::Ok => needs(ran_inside_its_lease(call), Rule::FalseSuccess),
         // The campaign also runs releases that said `Lost` of a body that had not started, and its
         // bodies pass a fence's error on as their own.
-        Outcome::Lost(_) if exact && !ran => (true, Rule::Misreported),
+        Outcome::Lost(_) if exact && !ran => Err(Rule::Misreported),
         Outcome::Busy | Outcome::AlreadyDone | Outcome::PartlyDone | Outcome::Replayed(_)
             if ran =>
         {
-            (true, Rule::Misreported)
+            Err(Rule::Misreported)
         }
-        Outcome::Unavailable(_) if exact && ran => (true, Rule::Misreported),
-        Outcome::AlreadyDone | Outcome::Replayed(_) => return None,
-        Outcome::PartlyDone => (
-            call.terms.once.is_none() || call.keys.len() < 2,
+        Outcome::Unavailable(_) if exact && ran => Err(Rule::Misreported),
+        Outcome::ShuttingDown if ran && terms.label != "leader" => Err(Rule::Misreported),
+        Outcome::ShuttingDown => {
+            let is_draining = facts.draining(call).is_some_and(|since| since <= at);
+            needs(is_draining && !calls.is_nested(call), Rule::NeedlessError)
+        }
+        Outcome::AlreadyDone | Outcome::Replayed(_) => Ok(None),
+        Outcome::PartlyDone => needs(
+            terms.once.is_some() && call.keys.len() > 1,
             Rule::NeedlessError,
         ),
-        Outcome::Unavailable(_) if call.terms.runs_locally => (true, Rule::NeedlessError),
-        Outcome::Unavailable(_) if calls.lenders(call).any(|outer| outer.is_local(at)) => {
-            return None;
+        Outcome::Unavailable(_)
+            if calls.lenders(call).any(|outer| outer.is_local(at)) && !terms.runs_locally =>
+        {
+            Ok(Some(Excuse::Local))
         }
-        Outcome::Unavailable(_) if call.terms.finishes && calls.has_lost_caller(call, at) => {
-            return None;
+        Outcome::Unavailable(_) if terms.finishes && calls.has_lost_caller(call, at) => {
+            Ok(Some(Excuse::LostCaller))
         }
-        Outcome::Lost(_) => (!facts.explains_loss(calls, call, at), Rule::NeedlessLoss),
+        // Its task got no turn until its lease had ended, so the body never started.
+        Outcome::Unavailable(_) if terms.detaches && facts.explains_loss(calls, call, at) => {
+            Ok(Some(Excuse::OutlastedLease))
+        }
+        Outcome::Unavailable(_) if terms.runs_locally => Err(Rule::NeedlessError),
         Outcome::Unavailable(_) => {
             let span = Span(call.began, at);
-            let explained = covered(span, facts.unreachable(call.worker)) >= call.terms.timeout / 5
-                || call.terms.fences
-                    && (holds_up_fence(call, span, facts) || facts.explains_loss(calls, call, at));
-            (!explained, Rule::NeedlessError)
+            let lacks_fence = terms.fences
+                && (holds_up_fence(call, span, facts) || facts.explains_loss(calls, call, at));
+            let is_excused = outlasts_wait(call, at, facts) || lacks_fence;
+            is_excused
+                .then_some(Some(Excuse::OutlastedWait))
+                .ok_or(Rule::NeedlessError)
         }
-        Outcome::Busy => (
-            exact && !was_busy(call, at, calls, facts),
-            Rule::NeedlessBusy,
-        ),
+        Outcome::Lost(_)
+            if terms.runs_locally && exact && !ends_without_redis(call, at, calls, facts) =>
+        {
+            Err(Rule::NeedlessLoss)
+        }
+        Outcome::Lost(_) if facts.explains_loss(calls, call, at) => {
+            Ok(Some(Excuse::OutlastedLease))
+        }
+        Outcome::Lost(_) => Err(Rule::NeedlessLoss),
+        Outcome::Busy if !exact => Ok(None),
+        Outcome::Busy if at - call.began + 1 < facts.precision.at_least(terms.wait) => {
+            Err(Rule::NeedlessBusy)
+        }
+        Outcome::Busy if had_rival(call, at, calls, facts) => Ok(None),
+        // Only a call that changes its token can be kept out by a try of its own.
+        Outcome::Busy => {
+            let changes_token = !facts.precision.queues || facts.precision.waits_for_replicas;
+            let is_excused = changes_token && facts.is_troubled(call, Span(call.began, at));
+            is_excused
+                .then_some(Some(Excuse::LandedLate))
+                .ok_or(Rule::NeedlessBusy)
+        }
+    }
+}
+
+/// Whether anything but an outage may have ended its lease.
+fn ends_without_redis(call: &Call<'_>, at: Micros, calls: &Calls<'_>, facts: &Facts<'_>) -> bool {
+    call.terms.max_hold < FOREVER
+        || calls.lenders(call).next().is_some()
+        || facts.hastened(Span(facts.asked(call), at)) > 0
+}
+
+/// The least trouble that can make every try fail, of a request that is repeated for `time`.
+fn defeats(time: Micros, facts: &Facts<'_>) -> Micros {
+    let slack = RETRY + facts.precision.round_trips;
+    facts
+        .precision
+        .at_least(time)
+        .saturating_sub(slack)
+        .max(time / 5)
+}
+
+/// Whether the call has borne an outage for as long as it should.
+fn outlasts_wait(call: &Call<'_>, at: Micros, facts: &Facts<'_>) -> bool {
+    let (terms, span) = (call.terms, Span(call.began, at));
+    let (outage, wait) = match terms.wait {
+        _ if !facts.precision.exact => (terms.timeout, 0),
+        FOREVER => (LONGEST_OUTAGE, 0),
+        wait => (terms.timeout, wait),
     };
-    broken.then_some(rule)
+    covered(span, facts.unreachable(call.worker)) >= defeats(outage, facts)
+        && span.length() >= defeats(wait, facts)
 }
 
 fn holds_up_fence(call: &Call<'_>, span: Span, facts: &Facts<'_>) -> bool {
     let waits = facts.troubles(call).chain(facts.migrations.iter().copied());
-    covered(span, waits) >= call.terms.timeout / 5
+    covered(span, waits) >= defeats(call.terms.timeout, facts)
 }
 
 fn ran_inside_its_lease(call: &Call<'_>) -> bool {
@@ -108,13 +173,13 @@ fn may_be_local(call: &Call<'_>, at: Micros, calls: &Calls<'_>, facts: &Facts<'_
     let timeout = call.terms.timeout;
     let probed = facts.keeper_ran_for(call.worker, timeout + PROBE, call.began);
     call.terms.runs_locally
-        && (covered(Span(probed, at), facts.unreachable(call.worker)) >= timeout / 5
+        && (covered(Span(probed, at), facts.unreachable(call.worker)) >= defeats(timeout, facts)
             || facts.explains_loss(calls, call, at)
             || calls.lenders(call).any(|outer| outer.is_local(at)))
 }
 
-/// Whether it waited its time, and another call may have had one of its keys meanwhile.
-fn was_busy(call: &Call<'_>, at: Micros, calls: &Calls<'_>, facts: &Facts<'_>) -> bool {
+/// Whether another call may have had one of its keys meanwhile.
+fn had_rival(call: &Call<'_>, at: Micros, calls: &Calls<'_>, facts: &Facts<'_>) -> bool {
     let wait = Span(call.began, at);
     // Of callers that only try one key once, the losers are no reason for each other's loss.
     let only_tried = |rival: &Call<'_>| {
@@ -145,6 +210,5 @@ fn was_busy(call: &Call<'_>, at: Micros, calls: &Calls<'_>, facts: &Facts<'_>) -
                     || meet(Span(rival.began, claim(rival, key, calls, facts).1), wait))
         })
     };
-    wait.length() + 1 >= facts.precision.at_least(call.terms.wait)
-        && (call.keys.iter().any(in_the_way) || facts.is_troubled(call, wait))
+    call.keys.iter().any(in_the_way)
 }

@@ -3,8 +3,9 @@
 use super::calls::{Call, Calls};
 use super::facts::Facts;
 use super::spans::{longest_gap, meet};
-use super::{PLACE, Report, Rule};
+use super::{Report, Rule};
 use crate::history::{MS, Micros, Span};
+use crate::promises::PLACE;
 
 const TAKE_OVER: Micros = 1000 * MS;
 
@@ -21,7 +22,12 @@ pub fn check(calls: &Calls<'_>, facts: &Facts<'_>, report: &mut Report) {
 
 /// A long stretch of its wait in which it was polled and untroubled, and nobody had its keys.
 fn needless_wait(call: &Call<'_>, calls: &Calls<'_>, facts: &Facts<'_>) -> Option<Span> {
-    let (wait, stuck) = (call.wait(), facts.precision.stuck);
+    let (wait, precision) = (call.wait(), facts.precision);
+    let stuck = if precision.is_calm && precision.queues {
+        precision.round_trips * call.keys.len() as Micros
+    } else {
+        precision.stuck
+    };
     if wait.length() <= stuck {
         return None;
     }

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use crate::promises::Excuse;
+
 /// How many violations of each rule are spelled out.
 const SHOWN: usize = 3;
 
@@ -33,6 +35,10 @@ pub enum Rule {
     OutOfTurn,
     StuckWaiter,
     StuckKey,
+    /// A shutdown let a call start, kept one waiting, or said something untrue.
+    Undrained,
+    /// Something needed an excuse in a run where nothing went wrong.
+    NeedlessExcuse,
     Crash,
     NothingRan,
 }
@@ -69,6 +75,8 @@ pub struct Report {
     pub faults: Tally,
     /// What happened outside the documented assumptions.
     pub outside: Tally,
+    /// How often each [`Excuse`] was needed, for those things and for errors and turns.
+    pub excused: Tally,
     pub violations: BTreeMap<Rule, Vec<String>>,
 }
 
@@ -77,11 +85,20 @@ impl Report {
         self.violations.entry(rule).or_default().push(detail);
     }
 
-    pub(super) fn outside(&mut self, what: &str) {
+    pub(super) fn outside(&mut self, what: &str, excuse: Excuse) {
+        self.excuse(Some(excuse));
         self.outside.add(what, 1);
     }
 
+    /// Says whether there is an `excuse`.
+    pub(super) fn excuse(&mut self, excuse: Option<Excuse>) -> bool {
+        excuse
+            .inspect(|excuse| self.excused.add(&format!("{excuse:?}"), 1))
+            .is_some()
+    }
+
     pub fn absorb(&mut self, other: Self) {
+        self.excused.absorb(other.excused);
         self.acquisitions.absorb(other.acquisitions);
         self.calls.absorb(other.calls);
         self.faults.absorb(other.faults);
@@ -119,6 +136,7 @@ impl fmt::Display for Report {
         writeln!(f, "  calls: {}", self.calls)?;
         writeln!(f, "  faults: {}", self.faults)?;
         writeln!(f, "  outside the assumptions: {}", self.outside)?;
+        writeln!(f, "  excuses: {}", self.excused)?;
         for (rule, details) in &self.violations {
             writeln!(f, "  VIOLATED {} times: {rule:?}", details.len())?;
             for detail in details.iter().take(SHOWN) {

@@ -29,3 +29,14 @@ pub fn longest_gap(window: Span, spans: impl Iterator<Item = Span>) -> Span {
     let longest = gaps(window, spans).max_by_key(|gap| gap.length());
     longest.unwrap_or(window)
 }
+
+/// The length of the longest stretch of `window` that `spans` cover, but for gaps of up to `gap`.
+pub fn longest_stretch(window: Span, spans: impl Iterator<Item = Span>, gap: Micros) -> Micros {
+    let calms = gaps(window, spans).filter(|calm| calm.length() > gap);
+    let (mut since, mut longest) = (window.0, 0);
+    for calm in calms.chain([Span(window.1, window.1)]) {
+        longest = longest.max(Span(since, calm.0).length());
+        since = calm.1;
+    }
+    longest
+}

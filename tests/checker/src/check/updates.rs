@@ -6,6 +6,7 @@ use super::facts::Facts;
 use super::spans::meet;
 use super::{Report, Rule};
 use crate::history::{CallId, Event, Span};
+use crate::promises::Excuse;
 use crate::terms::Mode;
 
 /// Replays the store. Only the balance without fences may lose an update, and only to or by a
@@ -17,7 +18,7 @@ pub fn check_balances(history: &[Event], excused: &HashSet<CallId>, report: &mut
             continue;
         };
         if !update.accepted {
-            report.outside("stale writes refused by fence");
+            report.outside.add("stale writes refused by fence", 1);
             continue;
         }
         let (key, call) = (update.key.as_str(), update.call);
@@ -32,7 +33,7 @@ pub fn check_balances(history: &[Event], excused: &HashSet<CallId>, report: &mut
         if update.fenced {
             report.violate(Rule::StaleWrite, detail);
         } else if call != writer && (excused.contains(&call) || excused.contains(&writer)) {
-            report.outside("updates lost without fences");
+            report.outside.add("updates lost without fences", 1);
         } else {
             report.violate(Rule::LostUpdate, detail);
         }
@@ -87,7 +88,10 @@ pub fn check_fences(history: &[Event], facts: &Facts<'_>, report: &mut Report) {
             let rival = tie.map(|(_, span, _)| span);
             if let Some(rival) = rival.or((span.1 < latest.0).then_some(latest)) {
                 if facts.lost_counter(key, span, rival) {
-                    report.outside("fences that fell with the data and the clock");
+                    report.outside(
+                        "fences that fell with the data and the clock",
+                        Excuse::FenceFell,
+                    );
                 } else {
                     let detail = format!(
                         "{key}: call {call} got {fence} at {}, and a call at {} no more",

@@ -23,6 +23,8 @@ pub async fn fail_over(scenario: &Scenario) -> bool {
     // A cluster's planned failover holds its clients up until the replica has caught up.
     let is_lossless = scenario.deployment == Deployment::Cluster && !crashes;
     if !is_lossless {
+        // The replica has nothing from now on, and will have no replica of its own for a while.
+        with(|world| set_replicas(world, [old, new], 0));
         sleep(lag).await;
     }
     let start = now();
@@ -55,6 +57,10 @@ pub async fn fail_over(scenario: &Scenario) -> bool {
         }
         follow(world, old, new);
         world.nodes[old].up = true;
+        set_replicas(world, [old, new], 1);
+        if scenario.waits_for_replicas && !is_lossless {
+            world.outage(new, Span(intact, world.now + 4 * scenario.latency));
+        }
         if !is_lossless {
             let span = Span(start, world.now);
             let keys = keys_of(scenario, world, shard);
@@ -62,6 +68,10 @@ pub async fn fail_over(scenario: &Scenario) -> bool {
         }
     });
     true
+}
+
+fn set_replicas(world: &mut World, nodes: [usize; 2], count: usize) {
+    (nodes.into_iter()).for_each(|node| world.nodes[node].server.set_replicas(count));
 }
 
 fn promote(world: &mut World, shard: usize, data: Data) {

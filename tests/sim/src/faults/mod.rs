@@ -26,6 +26,8 @@ pub enum Fault {
     Congestion,
     Freeze,
     Kill,
+    /// A client drains, and its process then ends.
+    Shutdown,
     StarveKeeper,
     EndRuntime,
     Pause,
@@ -45,7 +47,7 @@ impl Fault {
         use Fault::*;
         let harms = [Harm::Partition, Harm::Late, Harm::Lost, Harm::Cut];
         let mut all = harms.map(Link).to_vec();
-        all.extend([Congestion, Freeze, Kill, StarveKeeper, EndRuntime]);
+        all.extend([Congestion, Freeze, Kill, Shutdown, StarveKeeper, EndRuntime]);
         all.extend([Pause, Restart, FlushScripts, ClockStep, RotatePassword]);
         all.extend(match deployment {
             Deployment::Single => &[Wipe][..],
@@ -96,6 +98,7 @@ impl Fault {
             Self::Congestion => links::congest(scenario, worker).await,
             Self::Freeze => processes::freeze(scenario, worker).await,
             Self::Kill => processes::kill(scenario, worker).await,
+            Self::Shutdown => processes::shut_down(scenario, worker).await,
             Self::StarveKeeper => processes::starve_keeper(scenario, worker).await,
             Self::EndRuntime => processes::end_runtime(scenario, worker),
             Self::Pause => servers::pause(scenario).await,

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use redlock_checker::history::{Event, MS, Span};
+use redlock_checker::history::{Event, MS, Span, duration};
+use tokio::sync::oneshot;
 
 use super::{Fault, length};
 use crate::program::worker::{start, start_runtime};
 use crate::scenario::Scenario;
-use crate::world::executor::{ProcessId, end_threads};
+use crate::world::executor::{ProcessId, end_threads, spawn};
 use crate::world::time::sleep;
-use crate::world::{World, with};
+use crate::world::{World, now, with};
 
 fn living(world: &World, worker: usize) -> Option<ProcessId> {
     let mut processes = world.executor.processes.iter();
@@ -65,6 +66,44 @@ pub async fn kill(scenario: &Arc<Scenario>, worker: usize) -> bool {
     sleep(MS + length(scenario)).await;
     start(scenario, worker);
     true
+}
+
+pub async fn shut_down(scenario: &Arc<Scenario>, worker: usize) -> bool {
+    let (grace, (done, ended)) = (length(scenario), oneshot::channel());
+    let Some((client, thread)) = with(|world| {
+        let (process, client) = (
+            living(world, worker)?,
+            world.stage.workers[worker].client.clone()?,
+        );
+        let keeper = world.executor.processes[process].keeper;
+        let is_frozen = world.executor.stalled_until(keeper) > world.now;
+        (!is_frozen).then(|| (client, world.executor.add_thread(process)))
+    }) else {
+        return false;
+    };
+    let drain = async move {
+        let at = with(|world| {
+            world.stage.workers[worker].is_draining = true;
+            world.record(Event::Draining {
+                worker,
+                at: world.now,
+            });
+            world.now
+        });
+        let in_time = client.shutdown(duration(grace)).await;
+        let span = Span(at, now());
+        with(|world| {
+            world.record(Event::Drained {
+                worker,
+                span,
+                grace,
+                in_time,
+            })
+        });
+        let _ = done.send(());
+    };
+    spawn(thread, Box::pin(drain));
+    ended.await.is_ok() && kill(scenario, worker).await
 }
 
 /// Drops a runtime with all that is on it, and starts another. The client lives on.

@@ -10,15 +10,19 @@ use futures_util::future::{LocalBoxFuture, join_all};
 use redlock_checker::history::{CallId, Event, Micros, Outcome, Span, duration};
 use redlock_checker::terms::{FOREVER, Mode};
 use redlock_runtime::__host::glimpse;
-use redlock_runtime::{__private, Client, Lease, Lock, LockError, OnLost, OnUnavailable, Release};
+use redlock_runtime::{
+    __private, Allow, Client, Lease, Lock, LockError, OnLost, OnUnavailable, Release,
+};
 
 use super::meddling::Parking;
 use super::plan::{Plan, Step, Style};
 use super::record::{Attempt, Visit, look_at_holders, outcome_of};
+use super::threads;
 use crate::world::executor::{ProcessId, ThreadId};
 use crate::world::time::{sleep, timeout, yield_now};
 use crate::world::{now, with};
 
+#[derive(Clone)]
 pub struct Caller {
     pub client: Client,
     pub process: ProcessId,
@@ -29,7 +33,7 @@ pub struct Caller {
 
 type Running = LocalBoxFuture<'static, ()>;
 /// The calls that a body has left unfinished.
-type Abandoned = Vec<(Parking, Running)>;
+pub(super) type Abandoned = Vec<(Parking, Running)>;
 
 fn new_id() -> CallId {
     with(|world| {
@@ -41,6 +45,9 @@ fn new_id() -> CallId {
 pub fn call(caller: &Arc<Caller>, mut plan: Plan, parent: Option<CallId>) -> (CallId, Running) {
     let (id, caller) = (new_id(), caller.clone());
     let running = async move {
+        if plan.style == Style::Blocking && threads::block(&caller, id, &plan).await {
+            return;
+        }
         let mut abandoned = Abandoned::new();
         let mut attempt = Attempt::begin(&caller, id, parent, &plan);
         let meddling = plan.meddling;
@@ -81,6 +88,8 @@ macro_rules! with_terms {
         if terms.background {
             lock = lock.release(Release::Background);
         }
+        // Only the call's own body runs on a simulated thread, so no stranger can re-enter.
+        lock = lock.allow(Allow::Reentry);
         lock = (lock.min_hold(duration(terms.min_hold))).batch(duration(terms.batch));
         match terms.mode {
             Mode::Exclusive => lock,
@@ -90,16 +99,27 @@ macro_rules! with_terms {
     }};
 }
 
+pub(super) fn lock_for(caller: &Caller, plan: &Plan) -> Lock {
+    with_terms!(caller.client.lock_all(&plan.keys), &plan.terms)
+}
+
+pub(super) fn invocation_for(caller: &Caller, plan: &Plan) -> __private::Invocation {
+    let invocation = __private::Invocation::new("").client(&caller.client);
+    with_terms!(invocation.keys(&plan.keys), &plan.terms)
+}
+
 async fn locked(
     caller: &Arc<Caller>,
     attempt: &mut Attempt,
     plan: &mut Plan,
     abandoned: &mut Abandoned,
 ) -> Outcome {
-    let lock = with_terms!(caller.client.lock_all(&plan.keys), &plan.terms);
+    let lock = lock_for(caller, plan);
     let (style, id) = (plan.style, attempt.call);
     let result: Result<Outcome, LockError> = match style {
-        Style::Run => {
+        Style::Detached => Box::pin(threads::detach(caller, id, plan)).await,
+        // Another task is blocking, so this one does without.
+        Style::Run | Style::Blocking => {
             lock.run(|lease| body(caller, id, plan, lease, abandoned))
                 .await
         }
@@ -133,6 +153,10 @@ async fn locked(
             guarded.await
         }
     };
+    settle(result, plan)
+}
+
+pub(super) fn settle(result: Result<Outcome, LockError>, plan: &Plan) -> Outcome {
     result.unwrap_or_else(|error| {
         // An enclosing lease may be the cause.
         look_at_holders(&plan.keys);
@@ -146,8 +170,7 @@ async fn fenced(
     plan: &mut Plan,
     abandoned: &mut Abandoned,
 ) -> Result<Outcome, LockError> {
-    let lock = __private::Invocation::new("").client(&caller.client);
-    let (lock, asked) = (with_terms!(lock.keys(&plan.keys), &plan.terms), now());
+    let (lock, asked) = (invocation_for(caller, plan), now());
     let entered = lock.fenced().enter().await;
     let entered = entered.map_err(__private::Denial::into_error)?;
     if let Some(fence) = entered.fence() {
@@ -209,13 +232,14 @@ impl Drop for Term<'_, '_> {
             plan,
         } = &mut *self.0;
         if glimpse(&self.1).is_lost {
+            plan.terms.stands_again = true;
             let next = Attempt::begin(caller, new_id(), None, plan);
             mem::replace(*attempt, next).end(Outcome::Lost("its term was lost".into()));
         }
     }
 }
 
-async fn body(
+pub(super) async fn body(
     caller: &Arc<Caller>,
     id: CallId,
     plan: &mut Plan,

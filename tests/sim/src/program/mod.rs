@@ -4,6 +4,7 @@ mod call;
 mod meddling;
 mod plan;
 mod record;
+mod threads;
 pub mod worker;
 
 use std::future::poll_fn;
@@ -20,6 +21,9 @@ use crate::world::{World, with};
 /// Callers stop by then, even if they have had few acquisitions.
 const TIME: Micros = 120 * SECOND;
 
+/// No valid program goes for so long without a call starting or ending.
+const STANDSTILL: Micros = 180 * SECOND;
+
 /// What callers and faults share.
 #[derive(Default)]
 pub struct Stage {
@@ -35,6 +39,8 @@ pub struct Stage {
     pub busy: usize,
     /// When a call last began or ended.
     pub progress: Micros,
+    /// Whether a blocking call is under way.
+    is_blocking: bool,
     calls: CallId,
     acquisitions: u32,
     /// The bodies that are running.
@@ -45,6 +51,10 @@ pub struct Stage {
 }
 
 impl World {
+    pub fn is_stuck(&self) -> bool {
+        self.now > self.stage.progress + STANDSTILL
+    }
+
     pub fn is_closing(&self, scenario: &Scenario) -> bool {
         let (stage, wanted) = (&self.stage, scenario.acquisitions);
         stage.acquisitions >= wanted

@@ -10,6 +10,7 @@ use crate::world::chance::Chance;
 
 const DEEPEST: usize = 3;
 
+#[derive(Clone)]
 pub struct Plan {
     pub keys: Vec<String>,
     pub terms: Terms,
@@ -25,12 +26,17 @@ pub enum Style {
     /// As the attribute runs a function that has `fence`.
     Fenced,
     Replay,
+    /// As the attribute runs a function that has `detach`.
+    Detached,
+    /// On a thread of its own, as through `spawn_blocking`.
+    Blocking,
     /// Each term is a call in the history.
     Leader,
     ReleasedGuard,
     DroppedGuard,
 }
 
+#[derive(Clone)]
 pub enum Step {
     Nap(Micros),
     Fence(String),
@@ -152,11 +158,14 @@ impl Author<'_> {
                 .max(scope.and_then(|scope| scope.highest)),
             depth: scope.map_or(1, |scope| scope.depth + 1),
         };
-        if matches!(style, Style::Run | Style::Fenced | Style::Replay) && inner.depth < DEEPEST {
+        // A call in a detached body may not take a key of the bodies that wait for it.
+        let is_apart = matches!(style, Style::Detached | Style::Blocking) && scope.is_none();
+        let is_inline = matches!(style, Style::Run | Style::Fenced | Style::Replay);
+        if (is_inline || is_apart) && inner.depth < DEEPEST {
             let nests = is_wrapper || self.rng.percent(habits.nests);
             for _ in 0..if nests { self.rng.u8(1..=2) } else { 0 } {
                 let limit = self.rng.u64(..=2 * self.scenario.nap);
-                let abandons = self.rng.percent(habits.abandons);
+                let abandons = is_inline && self.rng.percent(habits.abandons);
                 let limit = if abandons { limit } else { FOREVER };
                 steps.push(Step::Calls(self.calls(Some(&inner)), limit));
             }
@@ -165,7 +174,8 @@ impl Author<'_> {
         Plan {
             keys: keys.iter().map(|key| self.name(*key)).collect(),
             meddling: (self.meddling(&terms))
-                .filter(|it| style != Style::Leader || matches!(it.action, Action::Cancel)),
+                .filter(|it| style != Style::Leader || matches!(it.action, Action::Cancel))
+                .filter(|_| style != Style::Blocking),
             succeeds: !self.rng.percent(habits.fails),
             terms,
             style,
@@ -207,6 +217,12 @@ impl Author<'_> {
         } else if is_plain && keys == 1 && rng.percent(habits.fenced) {
             terms.fences = true;
             Style::Fenced
+        } else if is_plain && rng.percent(habits.detaches) {
+            terms.detaches = true;
+            Style::Detached
+        } else if is_plain && is_outermost && rng.percent(habits.blocks) {
+            terms.finishes = true;
+            Style::Blocking
         } else {
             Style::Run
         }

@@ -17,6 +17,7 @@ pub fn outcome_of(error: &LockError) -> Outcome {
         ErrorKind::AlreadyDone => Outcome::AlreadyDone,
         // No simulated call has a fingerprint, which is the other cause of this kind.
         ErrorKind::Mismatch => Outcome::PartlyDone,
+        ErrorKind::ShuttingDown => Outcome::ShuttingDown,
         ErrorKind::Lost => Outcome::Lost(error.to_string()),
         ErrorKind::Unavailable => Outcome::Unavailable(error.to_string()),
         _ => Outcome::Unexpected(error.to_string()),

@@ -22,6 +22,7 @@ pub struct Worker {
     pub client: Option<Client>,
     /// One for each runtime.
     pub threads: Vec<ThreadId>,
+    pub is_draining: bool,
 }
 
 /// It sorts after all other keys.
@@ -34,6 +35,7 @@ pub fn start(scenario: &Arc<Scenario>, worker: usize) {
         let zero = world.rng.u64(..1_000_000 * SECOND);
         let clock = scenario.clock(&mut world.rng, zero);
         let process = world.executor.add_process(worker, clock);
+        world.stage.workers[worker].is_draining = false;
         world.stage.workers[worker].threads = vec![0; scenario.runtimes];
         (process, world.executor.add_thread(process))
     });
@@ -57,6 +59,7 @@ async fn connect(scenario: &Scenario, process: ProcessId) -> Option<Client> {
     loop {
         let mut builder = Client::builder(&scenario.deployment.url())
             .timeout(duration(scenario.timeout))
+            .replicas(usize::from(scenario.waits_for_replicas))
             .host(Arc::new(Machine(process)));
         if scenario.faults.contains(&Fault::RotatePassword) {
             let delay = 4 * scenario.latency;
@@ -122,6 +125,11 @@ async fn keep_calling(scenario: Arc<Scenario>, caller: Arc<Caller>, private: Str
             private,
         }
         .program();
+        // Its last calls show that a client which is shutting down refuses them.
+        let is_last = with(|world| world.stage.workers[caller.worker].is_draining);
         join_all(plans.into_iter().map(|plan| call(&caller, plan, None).1)).await;
+        if is_last {
+            return;
+        }
     }
 }

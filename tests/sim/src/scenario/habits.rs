@@ -33,6 +33,8 @@ pub struct Habits {
     pub leads: u8,
     /// Has `fence`, and so draws one before its body.
     pub fenced: u8,
+    pub detaches: u8,
+    pub blocks: u8,
     pub background: u8,
     pub batches: u8,
     /// Starts on a tick that all callers share.
@@ -72,6 +74,8 @@ impl Habits {
             batches: rate(&[50, 100]),
             ticks: rate(&[0, 50]),
             hurries: rate(&[0, 20]),
+            detaches: rate(&[0, 20, 60]),
+            blocks: rate(&[0, 30]),
             keeps_long: 0,
         }
     }

@@ -7,6 +7,7 @@ mod themes;
 
 use fastrand::Rng;
 use redlock_checker::history::{MS, Micros};
+use redlock_checker::promises::{HEARTBEAT, PLACE};
 use redlock_checker::terms::Precision;
 
 pub use self::habits::Habits;
@@ -31,6 +32,8 @@ pub enum Family {
 #[derive(Debug)]
 pub struct Scenario {
     pub deployment: Deployment,
+    /// Clients have `replicas(1)`.
+    pub waits_for_replicas: bool,
     pub latency: Micros,
     pub shuffles: bool,
     pub drifts: bool,
@@ -70,6 +73,7 @@ impl Scenario {
         faults.truncate(rng.one_of(&[0, 1, 1, 1, 2, 2, 3, 5]));
         let scenario = Self {
             deployment,
+            waits_for_replicas: false,
             latency,
             shuffles: rng.bool(),
             drifts: rng.bool(),
@@ -88,7 +92,22 @@ impl Scenario {
             acquisitions: 120,
             budget: 6000,
         };
-        scenario.themed(seed, rng)
+        let mut scenario = scenario.themed(seed, rng);
+        let has_replicas = matches!(
+            scenario.deployment,
+            Deployment::Sentinel | Deployment::Cluster
+        );
+        scenario.waits_for_replicas = has_replicas && rng.percent(20);
+        if scenario.is_calm() {
+            // Each of these ends a lease under a running body, which only an excuse could cover.
+            (scenario.habits.max_hold, scenario.habits.abandons) = (0, 0);
+        }
+        scenario
+    }
+
+    /// Whether nothing goes wrong, not even a call that is parked or blocked.
+    pub fn is_calm(&self) -> bool {
+        self.faults.is_empty() && (self.habits.parked, self.habits.blocked) == (0, 0)
     }
 
     pub fn clock(&self, rng: &mut Rng, zero: Micros) -> Clock {
@@ -110,18 +129,21 @@ impl Scenario {
     }
 
     pub fn precision(&self) -> Precision {
+        // Enough to connect, log in, be redirected, load a script and ask.
+        let round_trips = 8 * 4 * self.latency + 5 * MS;
         Precision {
             exact: true,
+            is_calm: self.is_calm(),
             shortest_pause: 0,
             notable_pause: 0,
             reaction: 0,
-            // Enough to connect, be redirected, load a script and ask.
-            round_trips: 8 * 4 * self.latency + 5 * MS,
-            // The 3 s that dead waiters may cost, and a heartbeat in which to find out.
-            stuck: 4500 * MS,
+            round_trips,
+            // The time that dead waiters may cost, and a heartbeat in which to find out.
+            stuck: PLACE + HEARTBEAT + round_trips,
             drift: if self.drifts { 10_000 } else { 0 },
             servers_agree: self.servers_agree(),
             queues: !matches!(self.deployment, Deployment::Quorum(_)),
+            waits_for_replicas: self.waits_for_replicas,
         }
     }
 }

@@ -33,6 +33,8 @@ pub struct Process {
     pub clock: Clock,
     pub keeper: ThreadId,
     pub aside: ThreadId,
+    /// It has the sockets and timers of blocking calls.
+    pub driver: ThreadId,
     pub alive: bool,
 }
 
@@ -58,6 +60,7 @@ pub struct Executor {
     tasks: Vec<Entry>,
     ready: VecDeque<usize>,
     pub current: ThreadId,
+    pub current_task: usize,
     /// Whether ready tasks run in any order, as on several cores.
     pub shuffles: bool,
 }
@@ -70,6 +73,7 @@ impl Default for Executor {
             tasks: Vec::new(),
             ready: VecDeque::new(),
             current: DIRECTOR,
+            current_task: 0,
             shuffles: false,
         }
     }
@@ -91,11 +95,13 @@ impl Executor {
     pub fn add_process(&mut self, worker: usize, clock: Clock) -> ProcessId {
         let process = self.processes.len();
         let (keeper, aside) = (self.add_thread(process), self.add_thread(process));
+        let driver = self.add_thread(process);
         self.processes.push(Process {
             worker,
             clock,
             keeper,
             aside,
+            driver,
             alive: true,
         });
         process
@@ -120,6 +126,10 @@ impl Executor {
 
     pub fn stalled_until(&self, thread: ThreadId) -> Micros {
         self.threads[thread].stalled_until
+    }
+
+    pub(super) fn is_dead(&self, thread: ThreadId) -> bool {
+        self.threads[thread].dead
     }
 
     pub(super) fn resume(&mut self, thread: ThreadId) {
@@ -156,6 +166,7 @@ impl World {
                 thread.deferred.push(id);
             } else if let Some((task, waker)) = entry.task.take() {
                 (entry.queued, executor.current) = (false, entry.thread);
+                executor.current_task = id;
                 return Some((id, task, waker));
             }
         }
@@ -240,6 +251,9 @@ pub fn end_world() -> World {
 /// A panic, whether the library's or the model's, fails the seed and not the whole search.
 fn guarded<T>(act: impl FnOnce() -> T) -> Option<T> {
     let outcome = catch_unwind(AssertUnwindSafe(act)).map_err(|panic| {
+        if panic.is::<super::blocking::Abandoned>() {
+            return;
+        }
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied());
         let failure = format!("a panic: {}", text.unwrap_or_default());

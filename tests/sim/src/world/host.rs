@@ -1,14 +1,15 @@
 //! What the library sees of the world.
 
 use std::io;
+use std::pin::Pin;
 use std::time::{Duration, SystemTime};
 
 use futures_util::future::BoxFuture;
 use redlock_checker::history::{MS, Micros, duration};
-use redlock_runtime::__host::{Address, Host, Reader, RuntimeId, Task, Writer};
+use redlock_runtime::__host::{Address, Host, Reader, RuntimeId, Task, TaskId, Writer};
 
 use super::executor::{ProcessId, ThreadId, spawn};
-use super::{socket, with};
+use super::{blocking, socket, with};
 
 /// Longer than any run, and short enough to do sums with.
 const NEVER: Micros = 1 << 40;
@@ -66,6 +67,17 @@ impl Host for Machine {
 
     fn runtime(&self) -> Option<RuntimeId> {
         Some(RuntimeId::Other(self.thread()? as u64))
+    }
+
+    fn task(&self) -> Option<TaskId> {
+        Some(TaskId::Other(
+            with(|world| world.executor.current_task) as u64
+        ))
+    }
+
+    fn block_on(&self, future: Pin<&mut dyn Future<Output = ()>>) -> io::Result<()> {
+        blocking::block_on(future);
+        Ok(())
     }
 
     fn spawn(&self, task: Task) {

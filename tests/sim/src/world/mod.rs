@@ -3,6 +3,7 @@
 //! It lives in a thread-local, so tasks and sockets need only hold numbers. None of the library's
 //! code may run inside [`with`], since that code calls back into the world.
 
+pub mod blocking;
 pub mod chance;
 pub mod clock;
 pub mod executor;

@@ -3,7 +3,7 @@
 use super::*;
 use crate::terms::Precision;
 
-fn exact() -> Vec<Event> {
+pub(super) fn exact() -> Vec<Event> {
     vec![Event::Precision(Precision {
         exact: true,
         shortest_pause: 0,
@@ -16,7 +16,10 @@ fn exact() -> Vec<Event> {
 }
 
 /// Changes the start of the call that `events` describe.
-fn with(mut events: Vec<Event>, change: impl FnOnce(&mut Terms, &mut Option<u64>)) -> Vec<Event> {
+pub(super) fn with(
+    mut events: Vec<Event>,
+    change: impl FnOnce(&mut Terms, &mut Option<u64>),
+) -> Vec<Event> {
     if let Event::Began { terms, parent, .. } = &mut events[0] {
         change(terms, parent);
     }
@@ -27,12 +30,12 @@ fn inside(outer: u64, events: Vec<Event>) -> Vec<Event> {
     with(events, |_, parent| *parent = Some(outer))
 }
 
-fn refused(call: u64, from: u64, to: u64, outcome: Outcome) -> Vec<Event> {
+pub(super) fn refused(call: u64, from: u64, to: u64, outcome: Outcome) -> Vec<Event> {
     let events = [began(call, Exclusive, from), returned(call, to, outcome)];
     with(events.concat(), |terms, _| terms.wait = 0)
 }
 
-fn blocked(worker: usize, from: u64, to: u64) -> Vec<Event> {
+pub(super) fn blocked(worker: usize, from: u64, to: u64) -> Vec<Event> {
     vec![Event::Blocked {
         worker,
         runtime: 0,
@@ -147,7 +150,7 @@ fn a_key_is_not_kept_by_a_call_that_has_returned() {
     expect(&[both, cut_off(1, 90, 8000)], &[], 0);
 }
 
-fn queueing() -> Vec<Event> {
+pub(super) fn queueing() -> Vec<Event> {
     let mut events = exact();
     if let Event::Precision(precision) = &mut events[0] {
         precision.queues = true;
@@ -156,7 +159,7 @@ fn queueing() -> Vec<Event> {
 }
 
 /// A call of `worker` that begins at `from`, and whose body runs over `body`.
-fn waited(call: u64, worker: usize, from: u64, body: (u64, u64)) -> Vec<Event> {
+pub(super) fn waited(call: u64, worker: usize, from: u64, body: (u64, u64)) -> Vec<Event> {
     let mut events = held(call, Exclusive, body.0, body.1);
     if let Event::Began {
         worker: own, at, ..

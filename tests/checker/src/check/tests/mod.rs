@@ -7,6 +7,7 @@ use crate::terms::{Mode, Terms};
 use Kind::*;
 
 mod exact;
+mod figures;
 
 #[derive(Clone, Copy)]
 enum Kind {
