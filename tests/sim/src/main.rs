@@ -14,8 +14,9 @@ const USAGE: &str = "\
 usage: scripts/simulate [--seeds A..B] [--jobs N]   run the seeds from A up to but not including B
        scripts/simulate --first [--seeds A..B]      stop at the first that fails
        scripts/simulate --trace SEED                print one seed's events and packets
-       scripts/simulate --planted [--seeds A..B]    show which planted bugs are found
-       scripts/simulate --bug NAME [--seeds A..B]   the same, for one of tests/sim/planted.txt
+       scripts/simulate --planted [--no-tests]      check that its seed or test finds each planted bug
+       scripts/simulate --planted --seeds A..B      the same, and record new seeds where needed
+       scripts/simulate --bug NAME                  either of those, for one of tests/sim/planted.txt
 
 The default is the seeds of CI, and one job for each core.";
 
@@ -55,6 +56,7 @@ fn dispatch(mut arguments: Arguments) -> Result<bool, Box<dyn Error>> {
         arguments.contains("--planted"),
         arguments.contains("--first"),
     );
+    let runs_tests = !arguments.contains("--no-tests");
     if let Some(unknown) = arguments.finish().first() {
         return Err(format!("{unknown:?} is no option\n{USAGE}").into());
     }
@@ -63,13 +65,18 @@ fn dispatch(mut arguments: Arguments) -> Result<bool, Box<dyn Error>> {
         print!("{report}");
         return Ok(report.violations.is_empty());
     }
-    let seeds = seeds.unwrap_or(SEEDS);
     if let Some(folder) = copy {
         planted::plant(&folder).map(|()| true)
     } else if hunts || bug.is_some() {
-        planted::hunt(&seeds, jobs.get(), bug.as_deref())
+        planted::Hunt {
+            only: bug,
+            seeds,
+            runs_tests,
+            jobs: jobs.get(),
+        }
+        .run()
     } else {
-        Ok(simulate(seeds, jobs.get(), stops))
+        Ok(simulate(seeds.unwrap_or(SEEDS), jobs.get(), stops))
     }
 }
 

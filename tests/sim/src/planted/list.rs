@@ -10,6 +10,39 @@ pub struct List {
 pub struct Bug {
     pub name: &'static str,
     pub what: &'static str,
+    pub finder: Option<Finder>,
+}
+
+/// What fails with a bug, and passes without it.
+#[derive(Clone, Copy)]
+pub enum Finder {
+    Seed(u64),
+    /// A test program, and part of a test's name.
+    Test(&'static str, &'static str),
+}
+
+impl Finder {
+    fn read(text: &'static str) -> Option<Self> {
+        match text.split(' ').collect::<Vec<_>>()[..] {
+            ["seed", seed] => Some(Self::Seed(seed.parse().ok()?)),
+            ["test", program, name] => Some(Self::Test(program, name)),
+            _ => None,
+        }
+    }
+}
+
+/// Writes into the list that `seed` finds `bug`, in place of whatever did.
+pub fn record(bug: &str, seed: u64) -> std::io::Result<()> {
+    let (all, heading) = (std::fs::read_to_string(PATH)?, format!("bug {bug}:"));
+    let (mut lines, mut text) = (all.lines().peekable(), String::new());
+    while let Some(line) = lines.next() {
+        text += &format!("{line}\n");
+        if line.starts_with(&heading) {
+            lines.next_if(|next| next.starts_with("by "));
+            text += &format!("by seed {seed}\n");
+        }
+    }
+    std::fs::write(PATH, text)
 }
 
 pub struct Edit {
@@ -28,7 +61,14 @@ impl List {
             let (verb, rest) = text.split_once(' ').unwrap_or((text, ""));
             match (verb, rest.split_once(": "), edits.last_mut()) {
                 ("" | "#", ..) => {}
-                ("bug", Some((name, what)), _) => bugs.push(Bug { name, what }),
+                ("bug", Some((name, what)), _) => bugs.push(Bug {
+                    name,
+                    what,
+                    finder: None,
+                }),
+                ("by", ..) if Finder::read(rest).is_some() && !bugs.is_empty() => {
+                    bugs.last_mut().expect("there is one").finder = Finder::read(rest);
+                }
                 ("in", ..) => file = rest,
                 ("-", ..) if !rest.is_empty() => edits.push(Edit {
                     line,

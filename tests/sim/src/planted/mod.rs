@@ -1,4 +1,4 @@
-//! Bugs that are planted on purpose, to show that the search finds them.
+//! Bugs that are planted on purpose, to show that a seed or a test finds each.
 //!
 //! They go into a copy of the runtime, each behind a switch, so one build serves all.
 
@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use self::list::List;
+use self::list::{Bug, Finder, List};
 
 /// Names the bug that is switched on.
 const SWITCH: &str = "REDLOCK_PLANTED";
@@ -73,29 +73,98 @@ fn write(path: &Path, text: &str) -> std::io::Result<()> {
     fs::write(path, text)
 }
 
-/// Searches for each bug in turn. This program must have been built against the planted copy.
-pub fn hunt(seeds: &Range<u64>, jobs: usize, only: Option<&str>) -> Result<bool, Box<dyn Error>> {
-    let mut bugs = List::read()?.bugs;
-    bugs.retain(|bug| only.is_none_or(|name| name == bug.name));
-    if bugs.is_empty() {
-        return Err("planted.txt has no bug of that name".into());
+/// Which bugs to try, and how.
+pub struct Hunt {
+    pub only: Option<String>,
+    /// Where to look for a new seed, for a bug whose own no longer finds it.
+    pub seeds: Option<Range<u64>>,
+    /// If not, the bugs that only a test finds are passed over, which saves building the tests.
+    pub runs_tests: bool,
+    pub jobs: usize,
+}
+
+impl Hunt {
+    /// Says whether every bug was found. This program must have been built against the planted copy.
+    pub fn run(&self) -> Result<bool, Box<dyn Error>> {
+        let mut bugs = List::read()?.bugs;
+        bugs.retain(|bug| self.only.as_ref().is_none_or(|name| name == bug.name));
+        bugs.retain(|bug| self.runs_tests || !matches!(bug.finder, Some(Finder::Test(..))));
+        if bugs.is_empty() {
+            return Err("planted.txt has no such bug".into());
+        }
+        let mut found = 0;
+        for bug in &bugs {
+            let finding = self.find(bug)?;
+            found += usize::from(finding.is_some());
+            println!(
+                "{:<28}{:<28}{}",
+                bug.name,
+                finding.as_deref().unwrap_or("NOT FOUND"),
+                bug.what
+            );
+        }
+        println!("{found} of {} found", bugs.len());
+        if found < bugs.len() && self.seeds.is_none() {
+            println!(
+                "A change to the code changes what a seed does. Add `--seeds 0..5000` to record new ones."
+            );
+        }
+        Ok(found == bugs.len())
     }
-    let mut found = 0;
-    for bug in &bugs {
-        let verdict = match first_failure(bug.name, seeds, jobs)? {
-            None => "NOT FOUND".into(),
-            Some((seed, _)) if first_failure("", &(seed..seed + 1), 1)?.is_some() => {
-                format!("seed {seed} FAILS WITHOUT IT")
+
+    fn find(&self, bug: &Bug) -> Result<Option<String>, Box<dyn Error>> {
+        let recorded = match bug.finder {
+            Some(Finder::Test(program, name)) => {
+                let is_found = !passes(bug.name, program, name)? && passes("", program, name)?;
+                return Ok(is_found.then(|| format!("a test in {program}")));
             }
-            Some((seed, rule)) => {
-                found += 1;
-                format!("seed {seed}, {rule}")
-            }
+            Some(Finder::Seed(seed)) => Some(seed..seed + 1),
+            None => None,
         };
-        println!("{:<26}{verdict:<28}{}", bug.name, bug.what);
+        for seeds in recorded.iter().chain(&self.seeds) {
+            if let Some((seed, rule)) = first_failure(bug.name, seeds, self.jobs)?
+                && first_failure("", &(seed..seed + 1), 1)?.is_none()
+            {
+                if Some(seeds) != recorded.as_ref() {
+                    list::record(bug.name, seed)?;
+                }
+                return Ok(Some(format!("seed {seed}, {rule}")));
+            }
+        }
+        Ok(None)
     }
-    println!("{found} of {} found in seeds {seeds:?}", bugs.len());
-    Ok(found == bugs.len())
+}
+
+/// Whether the tests with `name` in theirs pass with `bug` switched on.
+fn passes(bug: &str, program: &str, name: &str) -> Result<bool, Box<dyn Error>> {
+    let package = if program == "scenes" {
+        "redlock-sim"
+    } else {
+        "redlock"
+    };
+    let output = Command::new(env!("CARGO"))
+        .args([
+            "--config",
+            &format!("paths = ['{RUNTIME}/../target/planted']"),
+        ])
+        .args([
+            "test",
+            "--quiet",
+            "--package",
+            package,
+            "--test",
+            program,
+            "--",
+            name,
+        ])
+        .env(SWITCH, bug)
+        .output()?;
+    let report = String::from_utf8_lossy(&output.stdout);
+    if !report.contains("test result") || report.contains("running 0 tests") {
+        let errors = String::from_utf8_lossy(&output.stderr);
+        return Err(format!("no test {name} ran in {program}: {errors}").into());
+    }
+    Ok(output.status.success())
 }
 
 /// The lowest seed that fails with `bug` switched on, and the rule that it breaks.
