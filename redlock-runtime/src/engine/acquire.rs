@@ -135,11 +135,9 @@ pub(super) async fn acquire_keys(
             }
         };
     };
-    let mut waiter = Waiter::new(engine, call, name, deadline);
-    let held = waiter.finish(Step::Ask).await?;
-    let owner = Owner::new(OwnLease::new(engine, call));
-    waiter.pass_to(owner.lease(), held);
-    Ok(owner)
+    Waiter::new(engine, call, name, deadline)
+        .acquire_alone()
+        .await
 }
 
 /// Asks for many keys at once, and waits only for the first that it does not get. Those after

@@ -11,6 +11,7 @@ use futures_util::future::poll_immediate;
 
 use crate::engine::acquire::acquire_keys;
 use crate::engine::keys::{Awaiting, Place};
+use crate::engine::wait::Waiter;
 use crate::engine::{Call, Denial, Engine, OwnLease, Owner};
 use crate::error::LockError;
 use crate::host::Moment;
@@ -116,10 +117,13 @@ pub(super) async fn acquire(
 
     let failovers = engine.failovers();
     let keeps_place = participant.change(|_, batch| batch.misses < MOST_MISSES);
-    let (place, mut asking) = (
-        keeps_place.then_some(place),
-        Box::pin(acquire_keys(engine, call, deadline)),
-    );
+    let mut waiter = Waiter::new(engine, call, name, deadline);
+    // The whole line follows it at once, and would race for the key if each tried from outside first.
+    if !keeps_place {
+        waiter.join_line();
+    }
+    let place = keeps_place.then_some(place);
+    let mut asking = Box::pin(async move { waiter.acquire_alone().await });
     // It may sleep in the queue's own crowd, and must not be taken for a call that nobody polls.
     let owner = loop {
         if let Some(outcome) = engine.host.timeout(HEARTBEAT, &mut asking).await {

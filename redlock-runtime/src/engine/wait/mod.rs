@@ -33,7 +33,7 @@ use super::keeper::PendingRelease;
 use super::keys::{Place, QUEUE};
 use super::lease::HeldKey;
 use super::margin::trusted;
-use super::{Call, Denial, Engine, OwnLease, Retry};
+use super::{Call, Denial, Engine, OwnLease, Owner, Retry};
 use crate::backend::{Backend, Listener};
 use crate::base::fault::{Fault, FaultKind};
 use crate::error::LockError;
@@ -94,6 +94,25 @@ impl<'a> Waiter<'a> {
         }
     }
 
+    /// A waiter does this by itself once it has been refused.
+    pub(super) fn join_line(&mut self) {
+        let (line, wait) = ((QUEUE, self.engine.capabilities.front), &self.wait);
+        self.place = Some(Place::join(
+            self.engine,
+            self.name,
+            line,
+            (wait.ticket, wait.began),
+        ));
+    }
+
+    /// Gets the waiter's key, as the only one of its call.
+    pub(super) async fn acquire_alone(&mut self) -> Result<Owner, Denial> {
+        let held = self.finish(Step::Ask).await?;
+        let owner = Owner::new(OwnLease::new(self.engine, self.call));
+        self.pass_to(owner.lease(), held);
+        Ok(owner)
+    }
+
     /// Goes on from `step` until the key is held or denied.
     pub(super) async fn finish(&mut self, mut step: Step) -> Result<HeldKey, Denial> {
         loop {
@@ -126,7 +145,7 @@ impl<'a> Waiter<'a> {
     }
 
     /// Passes the acquired key on, and with it the duty to release it.
-    pub(super) fn pass_to(mut self, lease: &OwnLease, held: HeldKey) {
+    pub(super) fn pass_to(&mut self, lease: &OwnLease, held: HeldKey) {
         self.wait.abandon_token();
         lease.add(held);
         // The keeper may have been told of a failover before it knew of this key.
@@ -221,17 +240,13 @@ impl<'a> Waiter<'a> {
 
     /// Gives the machine the scene, and moves in or out of the line until it wants something else.
     fn decide(&mut self, refused: Option<&Answer>) -> Action {
-        let (engine, mut has_just_joined) = (self.engine, false);
+        let mut has_just_joined = false;
         loop {
             let scene = self.look(refused.is_some(), has_just_joined);
             match self.handle(refused.map_or(Event::Awake(scene), |it| Event::Refused(it, scene))) {
                 Action::JoinLine => {
-                    let (line, arrival) = (
-                        (QUEUE, engine.capabilities.front),
-                        (self.wait.ticket, self.wait.began),
-                    );
-                    (self.place, has_just_joined) =
-                        (Some(Place::join(engine, self.name, line, arrival)), true);
+                    self.join_line();
+                    has_just_joined = true;
                 }
                 Action::LeaveLine => {
                     self.place = None;
