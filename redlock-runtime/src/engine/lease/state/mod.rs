@@ -7,7 +7,7 @@ use super::loss::{Cause, Loss};
 use crate::base::fault::Fault;
 use crate::engine::Options;
 use crate::engine::keeper::PendingRelease;
-use crate::engine::margin::covering;
+use crate::engine::margin::{covering, trusted};
 use crate::host::Moment;
 use crate::protocol::token::{DONE_SUFFIX, MIN_HOLD_SUFFIX};
 use crate::protocol::{Claim, ENTRY_LIFE, Marker, Stored};
@@ -126,9 +126,11 @@ impl State {
             self.certain = until;
             self.schedule(now);
         }
-        // A body may count on two thirds of its term, which a grant falls short of.
-        if until - now < ENTRY_LIFE.min(self.options.first_term() * 2 / 3) {
-            self.visit_by(now + TOP_UP);
+        // A body may count on two thirds of its term, and a grant or a late reply leaves less.
+        let full = trusted(self.options.first_term());
+        let due = on_grid(now + (until - now).saturating_sub(full * 2 / 3), full);
+        if until < self.cap {
+            self.visit_by(due.max(now + TOP_UP));
         }
     }
 
@@ -320,12 +322,15 @@ impl State {
         } else if left < ENTRY_LIFE.min(self.options.first_term() / 2) {
             now + TOP_UP.min(left / 3)
         } else {
-            // On a grid, so that many are renewed together.
-            let (due, step) = (now + left / 3, GRID.min(left / 32).as_millis() as u64);
-            let step = 1_000_000 << step.max(1).ilog2();
-            now.max(Moment(due.0 - due.0 % step))
+            now.max(on_grid(now + left / 3, left))
         });
     }
+}
+
+/// Rounds `due` down by a small part of the time `left`, so that many leases are renewed together.
+fn on_grid(due: Moment, left: Duration) -> Moment {
+    let step = 1_000_000 << (GRID.min(left / 32).as_millis() as u64).max(1).ilog2();
+    Moment(due.0 - due.0 % step)
 }
 
 #[cfg(test)]

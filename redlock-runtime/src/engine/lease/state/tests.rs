@@ -39,8 +39,11 @@ fn begun(options: Options, ends: &[u64]) -> State {
 }
 
 #[test]
-fn a_full_term_is_renewed_after_a_third_and_a_grant_at_once() {
-    assert_eq!(begun(PLAIN, &[24]).due, Some(at(8)));
+fn a_key_is_renewed_with_two_thirds_of_its_term_left_and_a_grant_at_once() {
+    for (end, due) in [(30, 10_000), (24, 4368)] {
+        let early = at(0) + Duration::from_millis(due) - begun(PLAIN, &[end]).due.unwrap();
+        assert!(early < GRID && at(due / 1000 + 1) > begun(PLAIN, &[end]).due.unwrap());
+    }
     assert_eq!(begun(PLAIN, &[2]).due, Some(at(0) + TOP_UP));
     let ttl = ENTRY_LIFE + Duration::from_millis(500);
     assert_eq!(
