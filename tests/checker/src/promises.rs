@@ -55,13 +55,13 @@ excuses! {
 
     // For an error.
     OutlastedLease: "Nothing, if it ends {} ms and a few round trips before the lease would. A lease has two thirds of its term left at all times, less the margin", RECOVERY / MS;
-    OutlastedWait: "or until `wait` ends, whichever is later; {} s if the call waits forever. The tries are up to {} ms apart. Then `Unavailable`", LONGEST_OUTAGE / SECOND, RETRY / MS;
+    OutlastedWait: "or until `wait` ends, whichever is later; {} s if the call waits forever. The tries are up to {} ms apart, or a third of `timeout` while a quorum has a silent server. Then `Unavailable`", LONGEST_OUTAGE / SECOND, RETRY / MS;
     LostCaller: "A body that has lost its lease starts no further finishing call, which gets `Unavailable`";
     LandedLate: "No body runs on it, but the key is blocked for one `ttl`";
 
     // For a caller that is served before one that came earlier.
     Expiry: "A newcomer may slip in just after an expiry or a foreign delete";
-    HeldUp: "It takes its place, and its turn, that much later. After {} s others may pass it. It then has its place back", (PLACE - HEARTBEAT) / SECOND;
+    HeldUp: "It takes its place, and its turn, that much later. After {} s, or half of its `ttl`, others may pass it. It then has its place back", (PLACE - HEARTBEAT) / SECOND;
     Unsettled: "Callers race for its keys meanwhile. A failover or a step in the server's clock can also cost a waiter its place";
     Batch: "Order holds within a client, and among clients from batch to batch";
     Crowd: "Only {} of one client's waiters for a key have a place in Redis, so other clients may pass the rest", FRONT;

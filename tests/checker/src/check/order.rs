@@ -95,12 +95,6 @@ fn excuse(
     let (wait, entry, trips) = (waiter.wait(), later.wait().1, facts.precision.round_trips);
     let window = Span(wait.0.saturating_sub(PLACE), wait.1);
     let is_unpolled = |call: &Call<'_>| facts.unpolled(calls, call).any(|span| meet(span, window));
-    // A key that nobody attends to expires after its `ttl`, and a grant sooner.
-    let unattended = |rival: &Call<'_>| {
-        facts
-            .precision
-            .at_least((PLACE - HEARTBEAT).min(rival.terms.ttl.min(rival.terms.max_hold) / 2))
-    };
     // A first try may find the key free when that has expired, and has not been handed over.
     let has_expired = |rival: &Call<'_>| {
         let lapses = rival.terms.min_hold > 0
@@ -108,8 +102,12 @@ fn excuse(
             || rival.body.is_some_and(|body| body.vouched < body.span.1)
             || facts.is_troubled(rival, window)
             || longest_stretch(window, facts.unpolled(calls, rival), trips) + trips
-                >= unattended(rival);
-        let unread = covered(later.wait(), facts.unpolled(calls, later));
+                >= unattended(rival, facts);
+        // The key stays free while the waiter is held up, and the later call may read its reply late.
+        let idle = facts
+            .unpolled(calls, waiter)
+            .chain(facts.unpolled(calls, later));
+        let unread = covered(Span(wait.0, entry), idle);
         let asking = Span(
             entry.saturating_sub(trips + later.terms.batch + unread),
             entry,
@@ -136,6 +134,12 @@ fn excuse(
     }
 }
 
+/// How soon a place, a grant or a key expires once its call no longer attends to it.
+fn unattended(call: &Call<'_>, facts: &Facts<'_>) -> Micros {
+    let term = call.terms.ttl.min(call.terms.max_hold);
+    facts.precision.at_least((PLACE - HEARTBEAT).min(term / 2))
+}
+
 /// Whether its thread or an outage kept it from taking its place, from keeping it, or from its turn.
 fn is_held_up(waiter: &Call<'_>, later: &Call<'_>, calls: &Calls<'_>, facts: &Facts<'_>) -> bool {
     let (trips, entry) = (facts.precision.round_trips, later.wait().1);
@@ -149,6 +153,6 @@ fn is_held_up(waiter: &Call<'_>, later: &Call<'_>, calls: &Calls<'_>, facts: &Fa
     let at_turn = Span(entry.saturating_sub(trips), entry + trips);
     longest_gap(Span(waiter.began, later.began), hindrances()).length() <= trips
         || longest_stretch(Span(waiter.began, entry), hindrances(), trips) + trips
-            >= facts.precision.at_least(PLACE - HEARTBEAT)
+            >= unattended(waiter, facts)
         || go_together(waiter, later) && hindrances().any(|span| meet(span, at_turn))
 }

@@ -153,8 +153,19 @@ fn outlasts_wait(call: &Call<'_>, at: Micros, facts: &Facts<'_>) -> bool {
         FOREVER => (LONGEST_OUTAGE, 0),
         wait => (terms.timeout, wait),
     };
-    covered(span, facts.unreachable(call.worker)) >= defeats(outage, facts)
-        && span.length() >= defeats(wait, facts)
+    // A vote that has failed on some servers still waits a round for a silent one.
+    let round = if facts.precision.queues {
+        0
+    } else {
+        terms.timeout / 3
+    };
+    let unreachable = facts.unreachable(call.worker).map(|outage| {
+        match facts.is_troubled(call, Span(outage.1 + 1, outage.1 + 1)) {
+            true => Span(outage.0, outage.1 + round),
+            false => outage,
+        }
+    });
+    covered(span, unreachable) >= defeats(outage, facts) && span.length() >= defeats(wait, facts)
 }
 
 fn holds_up_fence(call: &Call<'_>, span: Span, facts: &Facts<'_>) -> bool {

@@ -3,6 +3,7 @@
 use redlock_checker::history::{Event, MS, Span};
 use redlock_model::{SlotState, slot};
 
+use super::Fault;
 use super::failover::record_move;
 use super::length;
 use crate::deployment::{Roster, SHARDS, SPARE, follow};
@@ -66,7 +67,8 @@ pub async fn migrate(scenario: &Scenario) -> bool {
 pub async fn reuse_seed(scenario: &Scenario) -> bool {
     // A process that starts meanwhile has been given the wrong URL, and that is not on the library.
     let is_settled = with(|world| world.stage.workers.iter().all(|it| it.client.is_some()));
-    if !is_settled || scenario.faults.contains(&super::Fault::Kill) {
+    let ends_process = |fault: &Fault| matches!(fault, Fault::Kill | Fault::Shutdown);
+    if !is_settled || scenario.faults.iter().any(ends_process) {
         return false;
     }
     let set_spare = |shard| {

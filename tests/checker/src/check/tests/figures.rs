@@ -56,7 +56,7 @@ fn trouble_of_its_own_makes_a_call_busy_only_where_it_changes_its_token() {
 }
 
 #[test]
-fn a_waiter_with_its_place_is_passed_only_after_two_seconds_held_up() {
+fn a_waiter_with_its_place_is_passed_only_after_half_its_ttl_held_up() {
     let calls = [
         waited(1, 1, 0, (0, 3000)),
         waited(2, 2, 100, (3100, 3200)),
@@ -64,11 +64,11 @@ fn a_waiter_with_its_place_is_passed_only_after_two_seconds_held_up() {
     ]
     .concat();
     expect(
-        &[queueing(), calls.clone(), blocked(2, 1000, 2900)],
+        &[queueing(), calls.clone(), blocked(2, 1000, 1480)],
         &[OutOfTurn],
         0,
     );
-    expect(&[queueing(), calls.clone(), blocked(2, 1000, 3000)], &[], 0);
+    expect(&[queueing(), calls.clone(), blocked(2, 1000, 1500)], &[], 0);
     expect(&[queueing(), calls, blocked(2, 100, 300)], &[], 0);
 }
 
