@@ -102,7 +102,11 @@ impl OwnLease {
 /// Nudges the call each heartbeat for as long as it waits, which is while `waiting` lives.
 async fn call_roll(waiting: Weak<OwnLease>) {
     let mut missed = 0;
-    while let Some(lease) = waiting.upgrade().as_deref().cloned() {
+    loop {
+        // The `Arc` must be gone by the end of this statement, since its count is read below.
+        let Some(lease) = waiting.upgrade().as_deref().cloned() else {
+            return;
+        };
         missed = lease.0.watch.nudged().map_or(0, |_| missed + 1);
         if missed < MOST_MISSED {
             lease.nudge();
