@@ -248,7 +248,10 @@ impl Subscriber {
     fn unsubscribe(&mut self) {
         if let Some(connection) = self.connection.take() {
             connection.take_eviction(&self.topic.1.name);
-            connection.unsubscribe(&self.request("UNSUBSCRIBE", "SUNSUBSCRIBE"));
+            connection.unsubscribe(
+                &self.topic.1.name,
+                &self.request("UNSUBSCRIBE", "SUNSUBSCRIBE"),
+            );
         }
     }
 

@@ -70,8 +70,8 @@ pub(super) struct State {
     superseded: bool,
     /// How many plain channels it hears, and how many sharded ones.
     channels: [i64; 2],
-    /// How many channels it has asked to leave, and not yet left.
-    leaving: usize,
+    /// The channels that it has asked to leave, and not yet left.
+    leaving: VecDeque<String>,
     /// The channels that the server has dropped unasked, as Redis does when their slot gets another primary.
     evicted: BTreeSet<String>,
     /// The serial number of its credentials, if they rotate.
@@ -102,7 +102,7 @@ impl Connection {
             retired: false,
             superseded: false,
             channels: [0; 2],
-            leaving: 0,
+            leaving: VecDeque::new(),
             evicted: BTreeSet::new(),
             credentials: None,
             closed: None,
@@ -151,9 +151,10 @@ impl Connection {
     }
 
     /// Queues a request to leave one channel. It is answered by a push, not by a reply.
-    pub(in crate::topology) fn unsubscribe(&self, request: &Request) {
+    pub(in crate::topology) fn unsubscribe(&self, name: &str, request: &Request) {
         let mut state = lock(&self.state);
-        (state.told, state.leaving) = (true, state.leaving + 1);
+        state.told = true;
+        state.leaving.push_back(name.to_owned());
         state.queue(&*self.host, request, None);
     }
 
@@ -198,8 +199,8 @@ impl Connection {
 
     pub(super) fn note_left_channel(&self, name: &str) {
         let mut state = lock(&self.state);
-        if state.leaving > 0 {
-            state.leaving -= 1;
+        if state.leaving.front().is_some_and(|first| first == name) {
+            state.leaving.pop_front();
         } else {
             state.evicted.insert(name.to_owned());
             drop(state);
@@ -229,6 +230,10 @@ impl Connection {
 
     /// Completes when it has logged in, or has failed to.
     pub(in crate::topology) async fn opened(&self) {
+        // Only a connection that owes a reply is closed for its silence.
+        if lock(&self.state).writer.is_none() {
+            drop(self.send(&Request::new("TIME")));
+        }
         self.until(|state| state.writer.is_some() || state.closed.is_some())
             .await;
     }
