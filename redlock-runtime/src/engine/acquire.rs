@@ -5,12 +5,13 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 
 use super::keys::{KeyState, QUEUE};
 use super::shutdown::{Counted, Work};
 use super::wait::{Step, Waiter};
-use super::{Denial, Engine, Options, OwnLease, Owner, layers};
+use super::{Denial, Engine, Options, OwnLease, Owner, Retry, layers};
+use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
@@ -89,8 +90,7 @@ async fn acquire_and_begin(engine: &Arc<Engine>, call: &Call) -> Result<Owner, D
         } else if engine.now() >= deadline {
             // A key was lost during the wait for a later one, or for its fence. The call has one try
             // left, which must not meet its own token.
-            let loss = owner.lease().close();
-            let _ = Box::pin(owner.send_all(loss, None)).await;
+            Box::pin(give_back(owner)).await?;
             late_losses += u8::from(engine.now() >= deadline + engine.settings.timeout);
             if late_losses == MOST_LATE_LOSSES {
                 let cause = "what was acquired could not be kept until the body could start";
@@ -98,6 +98,19 @@ async fn acquire_and_begin(engine: &Arc<Engine>, call: &Call) -> Result<Owner, D
             }
         }
     }
+}
+
+/// Fails if Redis does not answer, which spares the call another try in the same outage.
+async fn give_back(owner: Owner) -> Result<(), LockError> {
+    let (lease, engine) = (owner.lease(), owner.lease().engine());
+    lease.close();
+    let releases = lease.releases();
+    let sendings = releases.iter().map(async |release| {
+        let (claim, mut retry) = (&release.claim, Retry::for_lease(engine, lease.options()));
+        (retry.run(&claim.key, || engine.backend.release(claim, None))).await
+    });
+    let replies = try_join_all(sendings).await;
+    replies.map(drop).map_err(LockError::from_fault)
 }
 
 /// Records `lease` as a holder of all its keys, or fails with the index of one that a layer bars.

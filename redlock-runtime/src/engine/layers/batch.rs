@@ -9,10 +9,11 @@ use std::time::Duration;
 
 use futures_util::future::poll_immediate;
 
+use crate::backend::Backend;
 use crate::engine::acquire::acquire_keys;
 use crate::engine::keys::{Awaiting, Place};
 use crate::engine::wait::Waiter;
-use crate::engine::{Call, Denial, Engine, OwnLease, Owner};
+use crate::engine::{Call, Denial, Engine, OwnLease, Owner, Retry};
 use crate::error::LockError;
 use crate::host::Moment;
 use crate::protocol::{ENTRY_LIFE, HEARTBEAT};
@@ -139,15 +140,18 @@ pub(super) async fn acquire(
 /// A last try could find the key free between two batches, and so pass the whole line. So this only
 /// looks at who has it.
 async fn give_up(engine: &Arc<Engine>, call: &Call) -> LockError {
-    let name = &call.keys[0];
-    match engine.status(name).await {
-        Ok(status) => match status.holder() {
+    let key = engine.full_key(&call.keys[0]);
+    let mut retry = Retry::new(engine, call.options.fails_fast());
+    let status = retry.run(&key, || engine.backend.status(&key)).await;
+    let error = match (engine.check_open(call), status) {
+        (Err(error), _) => error,
+        (Ok(()), Err(fault)) => LockError::from_fault(fault),
+        (Ok(()), Ok(status)) => match status.holder() {
             Some(holder) => call.busy(holder, status.time_left),
             None => call.busy(&"another call of this client", Some(Duration::ZERO)),
-        }
-        .for_key(name),
-        Err(error) => error,
-    }
+        },
+    };
+    error.for_key(&call.keys[0])
 }
 
 /// Moves the key from the `former` lease to a new one. That is not done after a failover, when the
