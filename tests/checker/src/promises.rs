@@ -56,14 +56,16 @@ excuses! {
     // For an error.
     OutlastedLease: "Nothing, if it ends {} ms and a few round trips before the lease would. A lease has two thirds of its term left at all times, less the margin", RECOVERY / MS;
     OutlastedWait: "or until `wait` ends, whichever is later; {} s if the call waits forever. The tries are up to {} ms apart, or a third of `timeout` while a quorum has a silent server. Then `Unavailable`", LONGEST_OUTAGE / SECOND, RETRY / MS;
-    LostCaller: "A body that has lost its lease starts no further finishing call, which gets `Unavailable`";
-    LandedLate: "No body runs on it, but the key is blocked for one `ttl`";
+    Unfenced: "A call with `fence` gives `Unavailable` once its fence has been held up for `timeout`, or its lease has ended meanwhile";
+    LostCaller: "A body that has lost its lease starts no further finishing call, which gets `Unavailable` whatever its `on_unavailable` says";
+    LandedLate: "No body runs on it, but the key is blocked for one `ttl`. On a quorum or with `replicas`, a call's own earlier try can block it so";
 
     // For a caller that is served before one that came earlier.
     Expiry: "A newcomer may slip in just after an expiry or a foreign delete";
-    HeldUp: "It takes its place, and its turn, that much later. After {} s, or half of its `ttl`, others may pass it. It then has its place back", (PLACE - HEARTBEAT) / SECOND;
+    HeldUp: "It takes its place, and its turn, that much later. After {} s, or half of its `ttl`, others may pass it. It then has its place back. An outage counts until the waiter's next heartbeat", (PLACE - HEARTBEAT) / SECOND;
     Unsettled: "Callers race for its keys meanwhile. A failover or a step in the server's clock can also cost a waiter its place";
-    Batch: "Order holds within a client, and among clients from batch to batch";
+    Batch: "A batch call that is held up makes its client's batch start or end that much later";
+    QueuesAgain: "A leader queues again after each pause, and a `once` call with several keys after it has met a marker";
     Crowd: "Only {} of one client's waiters for a key have a place in Redis, so other clients may pass the rest", FRONT;
 }
 

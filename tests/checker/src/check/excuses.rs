@@ -147,6 +147,6 @@ impl Facts<'_> {
     }
 }
 
-fn has_left(call: &Call<'_>, moment: Micros) -> bool {
+pub(super) fn has_left(call: &Call<'_>, moment: Micros) -> bool {
     call.body.is_some_and(|body| body.span.1 <= moment)
 }

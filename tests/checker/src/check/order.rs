@@ -40,10 +40,8 @@ fn overtaker<'a>(
     facts: &Facts<'_>,
 ) -> Option<&'a Call<'a>> {
     let (queued, terms) = (queued(waiter, facts), waiter.terms);
-    // A nested call also waits for turns, and one with `once` tries its keys again one by one.
-    let comes_and_goes = waiter.keys.iter().any(|key| calls.may_reenter(waiter, key))
-        || terms.once.is_some() && waiter.keys.len() > 1;
-    if queued.length() == 0 || terms.stands_again || comes_and_goes {
+    // A nested call also waits for turns, which the history does not show.
+    if queued.length() == 0 || waiter.keys.iter().any(|key| calls.may_reenter(waiter, key)) {
         return None;
     }
     let mut later = (calls.before(key, queued.1)).take_while(|later| later.began > queued.0);
@@ -115,8 +113,11 @@ fn excuse(
         rival.id != waiter.id && lapses && meet(claim(rival, key, calls, facts), asking)
     };
     let is_ahead = |other: &&Call<'_>| other.worker == waiter.worker && other.wait().1 >= wait.0;
-    let mut mates = calls.before(key, wait.1).filter(|it| it.terms.batch > 0);
-    if is_held_up(waiter, later, calls, facts) {
+    let mut mates =
+        (calls.before(key, wait.1)).filter(|it| it.terms.batch > 0 && it.worker == later.worker);
+    if waiter.terms.stands_again || waiter.terms.once.is_some() && waiter.keys.len() > 1 {
+        Some(Excuse::QueuesAgain)
+    } else if is_held_up(waiter, later, calls, facts) {
         Some(Excuse::HeldUp)
     } else if facts.is_unsettled(key, window) {
         Some(Excuse::Unsettled)

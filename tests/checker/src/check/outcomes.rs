@@ -1,12 +1,13 @@
 //! What a call returns is true, and no call fails without a cause.
 
 use super::calls::{Call, Calls};
+use super::excuses::has_left;
 use super::facts::Facts;
 use super::progress::claim;
 use super::spans::{covered, meet};
 use super::{Report, Rule};
 use crate::history::{MS, Micros, Outcome, Span};
-use crate::promises::{Excuse, LONGEST_OUTAGE, RETRY};
+use crate::promises::{Excuse, LONGEST_OUTAGE, RETRY, margin};
 use crate::terms::FOREVER;
 
 /// A client learns within this time that a server is back.
@@ -58,6 +59,7 @@ fn judge(
 ) -> Result<Option<Excuse>, Rule> {
     let (ran, exact, terms) = (call.body.is_some(), facts.precision.exact, call.terms);
     let needs = |holds: bool, rule: Rule| if holds { Ok(None) } else { Err(rule) };
+    let was_held_up = || (facts.unpolled(calls, call)).any(|span| meet(span, Span(call.began, at)));
     match outcome {
         Outcome::Cancelled | Outcome::Failed => Ok(None),
         Outcome::Unexpected(_) => Err(Rule::NeedlessError),
@@ -90,18 +92,21 @@ fn judge(
             Ok(Some(Excuse::LostCaller))
         }
         // Its task got no turn until its lease had ended, so the body never started.
-        Outcome::Unavailable(_) if terms.detaches && facts.explains_loss(calls, call, at) => {
+        Outcome::Unavailable(_)
+            if terms.detaches && was_held_up() && facts.explains_loss(calls, call, at) =>
+        {
             Ok(Some(Excuse::OutlastedLease))
         }
         Outcome::Unavailable(_) if terms.runs_locally => Err(Rule::NeedlessError),
         Outcome::Unavailable(_) => {
             let span = Span(call.began, at);
-            let lacks_fence = terms.fences
-                && (holds_up_fence(call, span, facts) || facts.explains_loss(calls, call, at));
-            let is_excused = outlasts_wait(call, at, facts) || lacks_fence;
-            is_excused
-                .then_some(Some(Excuse::OutlastedWait))
-                .ok_or(Rule::NeedlessError)
+            let lacks_fence =
+                || holds_up_fence(call, span, facts) || facts.explains_loss(calls, call, at);
+            match outlasts_wait(call, at, facts) {
+                true => Ok(Some(Excuse::OutlastedWait)),
+                false if terms.fences && lacks_fence() => Ok(Some(Excuse::Unfenced)),
+                false => Err(Rule::NeedlessError),
+            }
         }
         Outcome::Lost(_)
             if terms.runs_locally && exact && !ends_without_redis(call, at, calls, facts) =>
@@ -130,8 +135,11 @@ fn judge(
 
 /// Whether anything but an outage may have ended its lease.
 fn ends_without_redis(call: &Call<'_>, at: Micros, calls: &Calls<'_>, facts: &Facts<'_>) -> bool {
-    call.terms.max_hold < FOREVER
-        || calls.lenders(call).next().is_some()
+    let max_hold = call.terms.max_hold;
+    at - call.began >= facts.precision.at_least(max_hold - margin(max_hold))
+        || calls
+            .lenders(call)
+            .any(|outer| has_left(outer, at) || facts.explains_loss(calls, outer, at))
         || facts.hastened(Span(facts.asked(call), at)) > 0
 }
 
