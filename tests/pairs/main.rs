@@ -11,8 +11,8 @@ mod case;
 mod options;
 
 use std::future::poll_fn;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -45,7 +45,10 @@ struct Stage {
 
 impl Stage {
     async fn new(event: Event) -> Self {
-        let server = Server::builder().config("appendonly yes").start();
+        let server = Server::builder()
+            .config("appendonly yes")
+            .config("appendfsync no")
+            .start();
         // Only the restart must be noticed as an outage, and nothing else may be taken for one.
         let timeout = if event == Event::Restart {
             Duration::from_secs(3)
@@ -141,6 +144,10 @@ impl Stage {
         for ended in join_all(self.calls.into_iter().map(|call| call.task)).await {
             assert!(!ended.is_err_and(|error| error.is_panic()));
         }
+        // A detached body may outlive a caller that was cancelled.
+        eventually("all bodies end", || {
+            !self.cases.iter().any(|case| case.is_running(&[0, 1, 2]))
+        });
         for client in &self.clients {
             assert!(client.shutdown(DEADLINE).await);
         }
@@ -189,6 +196,9 @@ async fn park(
 }
 
 fn play(event: Event, scene: impl AsyncFnOnce(&mut Stage)) {
+    // All clients share one keeper, which five such crowds at once could starve.
+    static TURN: Mutex<()> = Mutex::new(());
+    let _turn = TURN.lock();
     // Each blocking call has a thread.
     let mut runtime = tokio::runtime::Builder::new_multi_thread();
     let runtime = runtime
@@ -230,10 +240,12 @@ fn through_parking() {
         // One that waits in its client is polled only when the key is free, and then has it.
         let is_parked =
             |call: &&Calling| call.is_parked.load(SeqCst) && !call.caller.case.has_started(1);
+        eventually("many are parked", || {
+            stage.calls.iter().filter(is_parked).count() > stage.cases.len() / 4
+        });
         let parked: Vec<&str> = (stage.calls.iter().filter(is_parked))
             .map(|call| &*call.caller.case.key)
             .collect();
-        assert!(parked.len() > stage.cases.len() / 4);
         stage.gate.send_replace(true);
         stage.until("the others pass the parked waiters", |call| {
             call.task.is_finished()

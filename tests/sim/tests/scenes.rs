@@ -3,8 +3,8 @@
 use std::pin::pin;
 use std::time::Duration;
 
-use futures_util::future::{join, select};
-use redlock_runtime::{Client, ErrorKind, Lock};
+use futures_util::future::{join, select, try_join_all};
+use redlock_runtime::{Client, ErrorKind, Guard, Lock};
 use redlock_sim::scene::{events, kill_server, now, play, restart_server, sleep};
 use redlock_testkit::Logs;
 
@@ -113,11 +113,15 @@ fn a_waiter_that_is_polled_keeps_its_first_key_however_long_it_waits() {
     });
 }
 
+async fn hold(client: &Client, count: usize) -> Vec<Guard> {
+    let calls = (0..count).map(|key| client.lock(format!("k{key}")).acquire());
+    try_join_all(calls).await.unwrap()
+}
+
 #[test]
 fn releases_for_a_dead_server_take_little_of_the_keeper_however_many_they_are() {
     play(async |client| {
-        let keys = (0..10_000).map(|key| format!("k{key}"));
-        let guard = client.lock_all(keys).acquire().await.unwrap();
+        let guard = hold(&client, 10_000).await;
         kill_server();
         drop(guard);
         sleep(SECOND).await;
@@ -131,8 +135,7 @@ fn releases_for_a_dead_server_take_little_of_the_keeper_however_many_they_are() 
 #[test]
 fn very_many_releases_get_through_soon_after_an_outage() {
     play(async |client| {
-        let keys = (0..10_000).map(|key| format!("k{key}"));
-        let guard = client.lock_all(keys).acquire().await.unwrap();
+        let guard = hold(&client, 10_000).await;
         join(restart_server(2 * SECOND), async { drop(guard) }).await;
         let back = now();
         assert!(client.shutdown(SECOND).await);
