@@ -10,11 +10,17 @@ pub(crate) mod shields;
 pub(crate) mod watch;
 
 use std::any::type_name;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Locks a mutex even after a panic, since releases run in destructors during unwinding.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// It is the same in every run, so that a simulation replays.
+pub(crate) fn hash<T: Hash + ?Sized>(value: &T) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(value)
 }
 
 /// Keeps what every call writes off the cache lines of what every call reads.

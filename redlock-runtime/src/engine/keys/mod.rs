@@ -11,7 +11,6 @@ mod place;
 mod state;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
@@ -21,7 +20,7 @@ pub(super) use self::place::Place;
 pub(super) use self::state::KeyState;
 use self::state::Packed;
 use super::OwnLease;
-use crate::base::{Apart, lock};
+use crate::base::{Apart, hash, lock};
 
 /// So that calls on different keys seldom meet at a mutex.
 const SHARDS: usize = 16;
@@ -42,11 +41,6 @@ pub(super) struct Keys {
 
 /// By name, which is the key without its prefix.
 type Shard = BTreeMap<Box<str>, Packed>;
-
-/// It is the same in every run, so that a simulation replays.
-pub(super) fn hash(text: &str) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one(text)
-}
 
 impl Keys {
     /// A number that is higher than all before it, for a lease or as a ticket for a line.

@@ -3,7 +3,8 @@
 use super::{Step, Waiter};
 use crate::backend::Backend;
 use crate::base::fault::Fault;
-use crate::engine::keys::{Done, QUEUE, hash};
+use crate::base::hash;
+use crate::engine::keys::{Done, QUEUE};
 use crate::engine::{Denial, FoundMarker};
 use crate::protocol::token;
 

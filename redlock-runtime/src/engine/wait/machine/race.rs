@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::engine::keys::hash;
+use crate::base::hash;
 use crate::host::Moment;
 use crate::host::backoff::{Backoff, Dice};
 use crate::protocol::{FOREVER, HEARTBEAT, Refusal};
