@@ -36,7 +36,7 @@ async fn the_query_gives_settings_and_a_method_wins_over_it() {
     );
     assert_stores(Client::builder(&url), &server, "shop:k").await;
     assert_stores(Client::builder(&url).prefix("mine"), &server, "mine:k").await;
-    let plain = format!("{}?format=Plain&database=3&ttl=60m&timeout=", server.url());
+    let plain = format!("{}&format=Plain&database=3&ttl=60m&timeout=", server.url());
     assert_stores(Client::builder(&plain), &server, "k").await;
 
     let client = Client::connect(&url).await.unwrap();

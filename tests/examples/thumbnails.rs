@@ -78,7 +78,7 @@ fn under_steady_load_no_outage_fails_a_thumbnail_or_renders_one_twice() {
         redis.kill();
     };
     kill();
-    let url = format!("{}?fail_fast=true&timeout=1s", link.url());
+    let url = format!("{}&fail_fast=true&timeout=1s", link.url());
     let replicas = serve_with::<2>("thumbnails", &[("REDLOCK_URL", &url)]);
     let load = &Load::default();
 

@@ -119,7 +119,7 @@ fn a_late_background_release_does_not_make_a_call_on_another_runtime_busy() {
 async fn the_clients_settings_apply_and_pass_by_calls_that_cannot_take_them() {
     let server = redlock_testkit::Server::start();
     let proxy = Proxy::to(&server);
-    let client = connect(&format!("{}?release=background&batch=1m", proxy.url())).await;
+    let client = connect(&format!("{}&release=background&batch=1m", proxy.url())).await;
     let holder = take(client.lock("k")).await;
     let (token, follower) = (server.get(KEY), tokio::spawn(client.lock("k").acquire()));
     tokio::task::yield_now().await;

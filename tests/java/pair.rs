@@ -53,7 +53,7 @@ impl Pair {
             (Servers::Cluster(cluster), mode)
         } else {
             let server = Server::start();
-            let mode = format!("singleServerConfig:\n  address: {}", server.url());
+            let mode = format!("singleServerConfig:\n  address: {}", server.plain_url());
             (Servers::One(Box::new(server)), mode)
         };
         let pair = Self {

@@ -111,7 +111,7 @@ async fn what_only_a_dead_minority_could_answer_is_no_outage() {
 async fn the_log_has_a_line_when_it_begins_and_ends_and_the_probe_needs_no_calls() {
     let (server, logs) = (Server::start(), Logs::capture());
     let proxy = Proxy::to(&server);
-    let url = format!("{}?fail_fast=true", proxy.url());
+    let url = format!("{}&fail_fast=true", proxy.url());
     let client = Client::builder(&url)
         .timeout(TIMEOUT)
         .connect()

@@ -78,7 +78,10 @@ fn an_outage_is_borne_for_the_timeout_and_every_retrys_pause() {
 }
 
 fn through(link: &Proxy, rest: &str) -> String {
-    format!("singleServerConfig:\n  address: {}\n{rest}", link.url())
+    format!(
+        "singleServerConfig:\n  address: {}\n{rest}",
+        link.plain_url()
+    )
 }
 
 #[tokio::test]

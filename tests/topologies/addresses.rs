@@ -82,7 +82,11 @@ async fn the_builders_credentials_override_the_urls() {
 async fn databases_keep_their_locks_apart() {
     let server = Server::start();
     let zero = connect(&server.url()).await;
-    let three = connect(&format!("{}/3", server.url())).await;
+    let three = connect(&redlock_testkit::undelayed(&format!(
+        "{}/3",
+        server.plain_url()
+    )))
+    .await;
     let also_three = builder(&server.url()).database(3).connect().await.unwrap();
 
     let _in_zero = take(&zero, "k").await;
@@ -93,7 +97,11 @@ async fn databases_keep_their_locks_apart() {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_database_is_selected_again_after_a_reconnect() {
     let server = Server::start();
-    let client = connect(&format!("{}/3", server.url())).await;
+    let client = connect(&redlock_testkit::undelayed(&format!(
+        "{}/3",
+        server.plain_url()
+    )))
+    .await;
     take(&client, "before").await.release().await.unwrap();
     server.restart_empty();
     let _guard = take(&client, "after").await;
@@ -104,6 +112,10 @@ async fn the_database_is_selected_again_after_a_reconnect() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_database_that_does_not_exist_is_refused() {
     let server = Server::start();
-    let error = refusal(builder(&format!("{}/99", server.url()))).await;
+    let error = refusal(builder(&redlock_testkit::undelayed(&format!(
+        "{}/99",
+        server.plain_url()
+    ))))
+    .await;
     assert_error(&error, ErrorKind::Config, "database");
 }

@@ -62,7 +62,7 @@ async fn servers_may_differ_in_password_and_kind_of_address() {
     ];
     let urls = [
         servers[0].url(),
-        format!("{}/2", servers[1].url()),
+        redlock_testkit::undelayed(&format!("{}/2", servers[1].plain_url())),
         servers[2].unix_url(),
     ];
     assert_locks_with(|| Client::quorum(urls.clone())).await;
@@ -307,7 +307,7 @@ async fn the_same_server_twice_is_refused_under_any_name() {
     let by_name = format!("redis://localhost:{}", one.port());
     for again in [
         one.url(),
-        format!("{}/1", one.url()),
+        redlock_testkit::undelayed(&format!("{}/1", one.plain_url())),
         by_name,
         one.unix_url(),
         alias.url(),

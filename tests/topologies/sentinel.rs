@@ -22,8 +22,16 @@ async fn await_move(client: &Client, primary: &Server) {
 #[tokio::test(flavor = "multi_thread")]
 async fn locks_live_on_the_primary_in_the_urls_database() {
     let group = Sentinel::start();
-    let through_sentinel = connect(&format!("{}/4", group.url())).await;
-    let direct = connect(&format!("{}/4", group.primary().url())).await;
+    let through_sentinel = connect(&redlock_testkit::undelayed(&format!(
+        "{}/4",
+        group.plain_url()
+    )))
+    .await;
+    let direct = connect(&redlock_testkit::undelayed(&format!(
+        "{}/4",
+        group.primary().plain_url()
+    )))
+    .await;
     assert_locks(&through_sentinel, &direct, "account").await;
 }
 

@@ -91,7 +91,10 @@ fn redissons_file_wins_over_the_environments_url() {
     let file = server.dir().join("redisson.yaml");
     std::fs::write(
         &file,
-        format!("singleServerConfig:\n  address: \"{}\"\n", server.url()),
+        format!(
+            "singleServerConfig:\n  address: \"{}\"\n",
+            server.plain_url()
+        ),
     )
     .unwrap();
     let options = format!("--redisson-yaml {}", file.display());

@@ -163,7 +163,7 @@ pub fn site() -> (Server, String, App) {
     stop_ignoring_signals();
     let server = Server::start();
     // A busy machine must not look like an outage.
-    let url = format!("{}?timeout=20s", server.url());
+    let url = format!("{}&timeout=20s", server.url());
     let app = App::at(&url);
     (server, url, app)
 }

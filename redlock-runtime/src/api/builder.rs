@@ -83,6 +83,20 @@ impl ClientBuilder {
         self.set(|to| to.fail_fast = Some(fail_fast))
     }
 
+    /// For this long after a primary has started or been promoted, it grants no new lock. A holder
+    /// whose key has not been confirmed for nearly as long is paused, so it has stopped by the time
+    /// that a rival can enter. Give every client the same. Default: 3 s. Zero turns both off, as for
+    /// a throwaway test server.
+    pub fn restart_delay(self, delay: Duration) -> Self {
+        self.set(|to| to.restart_delay = Some(delay))
+    }
+
+    /// How long a key is kept after its body has been dropped at an await, since what the body had
+    /// sent may still land. Default: as long as the body had run, from 250 ms to 3 s. Zero turns it off.
+    pub fn lock_delay(self, delay: Duration) -> Self {
+        self.set(|to| to.lock_delay = Some(delay))
+    }
+
     /// The layout of locks in Redis, to share them with other programs.
     pub fn format(self, format: Format) -> Self {
         self.set(|to| to.format = Some(format))

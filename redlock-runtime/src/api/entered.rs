@@ -336,17 +336,24 @@ impl Entered {
 struct Watched<'a, F> {
     entered: &'a Entered,
     body: Pin<&'a mut Option<F>>,
+    is_at_await: bool,
 }
 
 impl<'a, F: Future> Watched<'a, F> {
     fn new(entered: &'a Entered, body: Pin<&'a mut Option<F>>) -> Self {
         entered.0.frame.arrive();
-        Self { entered, body }
+        Self {
+            entered,
+            body,
+            is_at_await: false,
+        }
     }
 
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<F::Output> {
+        self.is_at_await = false; // It stays so if the body panics.
         let body = self.body.as_mut().as_pin_mut();
         let polled = body.expect("a body that has ended is not polled").poll(cx);
+        self.is_at_await = polled.is_pending();
         if polled.is_ready() {
             self.body.set(None);
         }
@@ -357,6 +364,10 @@ impl<'a, F: Future> Watched<'a, F> {
 impl<F> Drop for Watched<'_, F> {
     fn drop(&mut self) {
         let _leaving = Leaving(&self.entered.0.frame);
+        if self.is_at_await {
+            let lease = self.entered.borrow_lease();
+            lease.parts().for_each(|part| part.interrupt(&lease.own));
+        }
         if self.body.is_some() {
             self.entered.within(|| self.body.set(None));
         }

@@ -121,6 +121,7 @@ impl Choices {
             },
             reads_stored: self.stores_value(),
             fences: self.fences,
+            delays: engine.settings.delays,
             layers: Layers::NONE,
         };
         check_ttl(options.ttl).map(|()| options)

@@ -98,9 +98,7 @@ impl Engine {
             return Err(LockError::config(cause).for_key(name));
         }
         holders.retain(|holder| {
-            only.is_none_or(|value| {
-                token::without_identity(&holder.value) == token::without_identity(value)
-            })
+            only.is_none_or(|value| token::as_shown(&holder.value) == token::as_shown(value))
         });
         if holders.is_empty() {
             return Ok(!lapsed.is_empty());

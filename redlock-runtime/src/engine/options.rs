@@ -7,7 +7,7 @@ use super::Engine;
 use super::layers::Layers;
 use super::margin::trusted;
 use crate::base::lock;
-use crate::protocol::{ENTRY_LIFE, FOREVER, Mode};
+use crate::protocol::{Delays, ENTRY_LIFE, FOREVER, Mode};
 
 /// A tiny `max_hold` is enforced by the client; its key needs time for the reply to arrive.
 const SHORTEST_FIRST_TERM: Duration = Duration::from_millis(100);
@@ -32,6 +32,7 @@ pub(crate) struct Options {
     pub(crate) reads_stored: bool,
     /// It wants its fence with the key.
     pub(crate) fences: bool,
+    pub(crate) delays: Delays,
     pub(crate) layers: Layers,
 }
 
@@ -58,13 +59,19 @@ pub(super) const PLAIN: Options = Options {
     patience: Patience::Bounded,
     reads_stored: false,
     fences: false,
+    delays: Delays::NONE,
     layers: Layers::NONE,
 };
 
 impl Options {
     /// The expiry that the holder counts on at first.
     pub(super) fn first_term(&self) -> Duration {
-        self.ttl.min(self.max_hold.max(SHORTEST_FIRST_TERM))
+        self.ttl.min(self.longest_use().max(SHORTEST_FIRST_TERM))
+    }
+
+    /// For how long a key is needed at most: `max_hold`, and the lock delay after it.
+    pub(super) fn longest_use(&self) -> Duration {
+        self.max_hold + self.delays.after_drop(self.max_hold)
     }
 
     /// The expiry that is set at first. It covers `min_hold`, so that even a crash honours it.

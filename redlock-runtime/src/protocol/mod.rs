@@ -1,10 +1,12 @@
 //! The words in which the engine asks and a back end answers.
 
+mod delays;
 pub(crate) mod token;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use self::delays::Delays;
 use crate::status::Holder;
 
 /// Stands for "forever": past any process's life, and still exact in Lua and in nanoseconds.
@@ -126,7 +128,7 @@ pub(crate) type Stored = Arc<[u8]>;
 /// What a release leaves on the key, to keep others out for longer.
 #[derive(Clone)]
 pub(crate) struct Marker {
-    /// [`token::DONE_SUFFIX`] or [`token::MIN_HOLD_SUFFIX`].
+    /// [`token::DONE_SUFFIX`], [`token::MIN_HOLD_SUFFIX`] or [`token::DELAY_SUFFIX`].
     pub(crate) suffix: &'static str,
     pub(crate) life: Duration,
     /// It is written on a free key too, and not only in place of the token.
@@ -135,6 +137,17 @@ pub(crate) struct Marker {
 }
 
 impl Marker {
+    /// Keeps the key for a holder that has been stopped. If the key has this marker already, the
+    /// shorter of the two lives counts.
+    pub(crate) fn delay(life: Duration) -> Self {
+        Self {
+            suffix: token::DELAY_SUFFIX,
+            life,
+            if_free: false,
+            stored: None,
+        }
+    }
+
     pub(crate) fn is_done(&self) -> bool {
         self.suffix == token::DONE_SUFFIX
     }

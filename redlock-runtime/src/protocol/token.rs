@@ -13,6 +13,8 @@ use crate::status::{Holder, LockState};
 /// Carries the format version. The Lua scripts know it too.
 const MARK: &str = "rl1:";
 pub(crate) const MIN_HOLD_SUFFIX: &str = ":held";
+/// It ends as a `min_hold` marker does, so that 0.1.1 reads it as one.
+pub(crate) const DELAY_SUFFIX: &str = "-delay:held";
 pub(crate) const DONE_SUFFIX: &str = ":done";
 /// A function's name is cut to this many characters.
 const LONGEST_NAME: usize = 128;
@@ -93,7 +95,7 @@ fn read_fields(holder: &mut Holder) -> Option<()> {
 
 /// The token of a marker.
 pub(crate) fn without_suffix(value: &str) -> &str {
-    let mut suffixes = [DONE_SUFFIX, MIN_HOLD_SUFFIX].into_iter();
+    let mut suffixes = [DONE_SUFFIX, DELAY_SUFFIX, MIN_HOLD_SUFFIX].into_iter();
     (suffixes.find_map(|suffix| value.strip_suffix(suffix))).unwrap_or(value)
 }
 
@@ -107,6 +109,11 @@ pub(crate) fn identity(token: &str) -> &str {
 pub(crate) fn without_identity(value: &str) -> String {
     let hidden = identity_and_dot(without_suffix(value));
     [&value[..hidden.start], &value[hidden.end..]].concat()
+}
+
+/// As [`without_identity`], and with a delay's marker as the `min_hold` marker that users see.
+pub(crate) fn as_shown(value: &str) -> String {
+    without_identity(value).replace(DELAY_SUFFIX, MIN_HOLD_SUFFIX)
 }
 
 fn identity_and_dot(token: &str) -> Range<usize> {
@@ -141,7 +148,7 @@ mod tests {
             token,
             "rl1:web-7:42:0000000000c0ffee:1700000000123:60000:shop::pay:1"
         );
-        for suffix in ["", DONE_SUFFIX, MIN_HOLD_SUFFIX] {
+        for suffix in ["", DONE_SUFFIX, DELAY_SUFFIX, MIN_HOLD_SUFFIX] {
             let holder = holder(format!("{token}{suffix}"));
             assert_eq!(
                 (holder.host.as_deref(), holder.pid),

@@ -9,11 +9,13 @@ use super::target::{Group, Target};
 use crate::backend::replicas::Replicas;
 use crate::base::fault::Fault;
 use crate::format::Format;
-use crate::protocol::{FOREVER, Release};
+use crate::protocol::{Delays, FOREVER, Release};
 use crate::topology::Timeouts;
 use crate::topology::endpoint::{Access, Deployment, Endpoint};
 
 const SHORTEST_TTL: Duration = Duration::from_millis(10);
+const SHORTEST_RESTART_DELAY: Duration = Duration::from_millis(100);
+const LONGEST_DELAY: Duration = Duration::from_secs(24 * 3600);
 const TIMEOUT: Duration = Duration::from_secs(3);
 const REPLICA_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -32,6 +34,7 @@ pub(crate) struct Resolved {
     pub(crate) sentinel_access: Access,
     pub(crate) replicas: Option<Replicas>,
     pub(crate) fail_fast: bool,
+    pub(crate) delays: Delays,
     pub(crate) release: Release,
     /// Zero if there is none.
     pub(crate) batch: Duration,
@@ -93,6 +96,7 @@ impl Draft {
             sentinel_access: values.sentinel_access(&endpoint),
             replicas: values.replicas(&endpoint)?,
             fail_fast: values.fail_fast.unwrap_or_default(),
+            delays: values.delays()?,
             release: values.release.unwrap_or_default(),
             batch,
             client_name: values.client_name,
@@ -112,6 +116,7 @@ impl Values {
         (self.ttl, self.wait) = (Some(self.ttl()), Some(self.wait()));
         self.format.get_or_insert_default();
         self.fail_fast.get_or_insert_default();
+        self.restart_delay.get_or_insert(Delays::RESTART);
         self.release.get_or_insert_default();
         self.batch.get_or_insert_default();
         self.replicas.get_or_insert_default();
@@ -152,6 +157,30 @@ impl Values {
             connect: limit(self.connect_timeout),
             reply: limit(self.reply_timeout),
         }
+    }
+
+    fn delays(&self) -> Result<Delays, Fault> {
+        let restart = self.restart_delay.unwrap_or(Delays::RESTART);
+        if !restart.is_zero() && restart < SHORTEST_RESTART_DELAY {
+            return Err(Fault::config(format!(
+                "a `restart_delay` of {restart:?} leaves no time to confirm a lock; \
+                 give at least {SHORTEST_RESTART_DELAY:?}, or 0s to turn it off"
+            )));
+        }
+        for (name, delay) in [
+            ("restart_delay", Some(restart)),
+            ("lock_delay", self.lock_delay),
+        ] {
+            if delay > Some(LONGEST_DELAY) {
+                return Err(Fault::config(format!(
+                    "the `{name}` is over a day; shorten it"
+                )));
+            }
+        }
+        Ok(Delays {
+            restart,
+            lock: self.lock_delay,
+        })
     }
 
     fn stem(&self) -> Result<String, Fault> {

@@ -58,6 +58,8 @@ table! {
         connect_timeout: Duration,
         reply_timeout: Duration,
         fail_fast: bool,
+        restart_delay: Duration,
+        lock_delay: Duration,
         release: Release,
         batch: Duration,
         client_name: String,

@@ -45,3 +45,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// `url` for a throwaway server, which need not be waited for after its start or a dropped body.
+/// Every `url()` of the kit is one. The tests of those waits use `plain_url()`.
+pub fn undelayed(url: &str) -> String {
+    let separator = if url.contains('?') { '&' } else { '?' };
+    format!("{url}{separator}restart_delay=0s&lock_delay=0s")
+}

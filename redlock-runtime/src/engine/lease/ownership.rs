@@ -28,7 +28,7 @@ impl OwnLease {
             (held.iter()).for_each(|key| {
                 self.engine()
                     .backend
-                    .end_after(&key.claim, options.max_hold)
+                    .end_after(&key.claim, options.longest_use())
             });
         }
         has_begun
@@ -45,6 +45,14 @@ impl OwnLease {
     /// The body will not start after all, so no marker is due.
     pub(crate) fn abandon(&self) {
         lock(&self.0.state).began = None;
+    }
+
+    /// Has its keys kept for the lock delay, since the body of `user` was dropped at an await. That is
+    /// its own call, or one that has re-entered it.
+    pub(crate) fn interrupt(&self, user: &Self) {
+        let now = self.engine().now();
+        let began = lock(&user.0.state).began.unwrap_or(now);
+        lock(&self.0.state).interrupt(began, now);
     }
 
     /// Marks a `once` run as succeeded.

@@ -54,6 +54,11 @@ impl Cluster {
 
     /// The `redis+cluster://` URL, which names the first three nodes.
     pub fn url(&self) -> String {
+        crate::undelayed(&self.plain_url())
+    }
+
+    /// The same with no query, so a client has the default delays.
+    pub fn plain_url(&self) -> String {
         self.nodes[0].url_start("+cluster") + &host_list(&self.nodes[..SHARDS])
     }
 

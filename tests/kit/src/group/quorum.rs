@@ -26,6 +26,11 @@ impl Quorum {
 
     /// The `redis+quorum://` URL.
     pub fn url(&self) -> String {
+        crate::undelayed(&self.plain_url())
+    }
+
+    /// The same with no query, so a client has the default delays.
+    pub fn plain_url(&self) -> String {
         self.servers[0].url_start("+quorum") + &host_list(&self.servers)
     }
 

@@ -87,6 +87,11 @@ impl Sentinel {
 
     /// The `redis+sentinel://` URL, with the servers' password if there is one.
     pub fn url(&self) -> String {
+        crate::undelayed(&self.plain_url())
+    }
+
+    /// The same with no query, so a client has the default delays.
+    pub fn plain_url(&self) -> String {
         let start = self.servers[0].url_start("+sentinel");
         format!("{start}{}/{}", host_list(&self.sentinels), Self::SERVICE)
     }

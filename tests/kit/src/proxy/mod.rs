@@ -93,6 +93,11 @@ impl Proxy {
 
     /// The server's URL, with the proxy's address in it.
     pub fn url(&self) -> String {
+        crate::undelayed(&self.plain_url())
+    }
+
+    /// The same with no query, so a client has the default delays.
+    pub fn plain_url(&self) -> String {
         format!("{}{}", self.url_start, self.addr())
     }
 

@@ -81,6 +81,11 @@ impl Server {
 
     /// The URL for a client, with the password if there is one.
     pub fn url(&self) -> String {
+        crate::undelayed(&self.plain_url())
+    }
+
+    /// The same with no query, so a client has the default delays.
+    pub fn plain_url(&self) -> String {
         format!("{}{}", self.url_start(""), self.addr())
     }
 

@@ -43,6 +43,8 @@ pub(super) struct State {
     end: Option<Loss>,
     /// A `once` run has succeeded, perhaps with something to store.
     pub(super) completed: Option<Option<Stored>>,
+    /// A body under it was dropped at an await, so its keys are kept until then.
+    delayed_until: Moment,
     /// When the owner let go.
     pub(super) closed: Option<Moment>,
     /// The release is the keeper's to see through.
@@ -71,6 +73,7 @@ impl State {
             end: None,
             lapse: None,
             completed: None,
+            delayed_until: Moment::default(),
             closed: None,
             taken_over: false,
         }
@@ -129,7 +132,7 @@ impl State {
         // A body may count on two thirds of its term, and a grant or a late reply leaves less.
         let full = trusted(self.options.first_term());
         let due = on_grid(now + (until - now).saturating_sub(full * 2 / 3), full);
-        if until < self.cap {
+        if until < self.horizon() {
             self.visit_by(due.max(now + TOP_UP));
         }
     }
@@ -150,6 +153,17 @@ impl State {
         true
     }
 
+    /// Until when its keys may be needed, if `max_hold` drops the body.
+    fn horizon(&self) -> Moment {
+        self.cap + self.options.delays.after_drop(self.options.max_hold)
+    }
+
+    /// A body that began at `began` has been dropped at an await, and what it sent may still land.
+    pub(super) fn interrupt(&mut self, began: Moment, now: Moment) {
+        let until = now + self.options.delays.after_drop(now - began);
+        self.delayed_until = self.delayed_until.max(until);
+    }
+
     /// It waits for its turn to be renewed, and this says when it would end without.
     pub(super) fn await_renewal(&mut self) -> Moment {
         self.due = Some(self.until());
@@ -161,9 +175,9 @@ impl State {
     pub(super) fn renewing(&mut self, now: Moment) -> (Duration, Duration) {
         let left = self.certain - now;
         self.visit_by(now + (left / 3).max(LEAST_RETRY));
-        // No key may outlast `max_hold` by much, even one acquired while others were still awaited.
+        // No key may outlast its use by much, even one acquired while others were still awaited.
         let term = match self.began {
-            Some(_) => self.options.ttl.min(covering(self.cap - now)),
+            Some(_) => self.options.ttl.min(covering(self.horizon() - now)),
             None => self.options.first_term(),
         };
         (
@@ -264,7 +278,8 @@ impl State {
 
     /// Its one key and when that ends, for another lease to have in place of a release.
     pub(super) fn pass_on(&mut self, now: Moment) -> Option<HeldKey> {
-        if self.taken_over || self.certain - now < self.options.least_lease() * 2 {
+        let is_short = self.certain - now < self.options.least_lease() * 2;
+        if self.taken_over || is_short || self.marker(now).is_some() {
             return None;
         }
         (self.taken_over, self.due) = (true, None);
@@ -289,7 +304,8 @@ impl State {
         let is_forced = matches!(&self.end, Some(Loss { cause: Cause::Forced, key: Some(key) }) if **key == claim.key);
         PendingRelease {
             claim,
-            marker: marker.filter(|marker| !is_forced || marker.stored.is_some()),
+            marker: (marker.filter(|marker| !is_forced || marker.stored.is_some()))
+                .or_else(|| self.delay_marker(decided)),
             decided,
             matters_for: self.options.ttl.max(self.options.min_hold).max(life),
             escort: None,
@@ -299,11 +315,12 @@ impl State {
     fn marker(&self, now: Moment) -> Option<Marker> {
         let min_hold = self.began? + self.options.min_hold - now;
         let Some((once, stored)) = self.options.once.zip(self.completed.as_ref()) else {
-            return (!min_hold.is_zero()).then_some(Marker {
+            if min_hold <= self.delayed_until - now {
+                return self.delay_marker(now);
+            }
+            return Some(Marker {
                 suffix: MIN_HOLD_SUFFIX,
-                life: min_hold,
-                if_free: false,
-                stored: None,
+                ..Marker::delay(min_hold)
             });
         };
         Some(Marker {
@@ -314,16 +331,21 @@ impl State {
         })
     }
 
+    fn delay_marker(&self, now: Moment) -> Option<Marker> {
+        (now < self.delayed_until).then(|| Marker::delay(self.delayed_until - now))
+    }
+
     /// Books a visit a third of the way to the end.
     fn schedule(&mut self, now: Moment) {
         let left = self.certain - now;
-        self.due = Some(if self.certain >= self.cap {
-            self.cap
+        let renewal = if self.certain >= self.horizon() {
+            Moment::NEVER
         } else if left < ENTRY_LIFE.min(self.options.first_term() / 2) {
             now + TOP_UP.min(left / 3)
         } else {
             now.max(on_grid(now + left / 3, left))
-        });
+        };
+        self.due = Some(renewal.min(self.cap));
     }
 }
 
