@@ -79,8 +79,9 @@ impl Client {
     /// Removes the holders or the marker of `key`, lets the next waiter in, and says whether
     /// there was any.
     ///
-    /// A holder on another client learns `Lost` at its next renewal, fence or release, and until
-    /// then runs beside its successor. One of this client's that runs without Redis is ended even if
+    /// A holder is told, and gets `Lost`. Its successor enters once it has stopped, or after the
+    /// [`restart_delay`](crate::ClientBuilder::restart_delay), and this call returns then. Another
+    /// program's holder cannot be told, and is removed at once. One of this client's that runs without Redis is ended even if
     /// the call then gives `Unavailable`.
     ///
     /// # Errors

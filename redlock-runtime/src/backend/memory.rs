@@ -15,7 +15,7 @@ use super::{Backend, Outcome, Pages};
 use crate::base::lock;
 use crate::host::{Host, Moment};
 use crate::inspection::Inspection;
-use crate::protocol::token::{self, DONE_SUFFIX};
+use crate::protocol::token::{self, DELAY_SUFFIX, DONE_SUFFIX};
 use crate::protocol::{
     Answer, Attempt, Claim, FOREVER, Marker, Mode, Notice, Notices, Position, Refusal, Stored,
 };
@@ -127,13 +127,27 @@ impl Entry {
 
     fn release(&mut self, claim: &Claim, marker: Option<&Marker>) -> bool {
         self.queue.retain(|(token, _)| *token != claim.token);
+        // A lock that was broken is kept under this marker until its holder says that it has stopped.
+        let (broken, now) = ([&claim.token, DELAY_SUFFIX].concat(), self.now);
+        match (self.seat(&broken), marker) {
+            (Some(seat), Some(marker)) if marker.suffix == DELAY_SUFFIX => {
+                seat.until = seat.until.min(now + marker.life);
+                return true;
+            }
+            (Some(_), _) if marker.is_none_or(Marker::is_done) => {
+                self.seats.retain(|seat| seat.value != broken);
+            }
+            _ => {}
+        }
         let before = self.seats.len();
         self.seats.retain(|seat| seat.value != claim.token);
         let held = self.seats.len() < before;
         let Some(marker) = marker.filter(|marker| held || marker.if_free && before == 0) else {
             return held;
         };
-        self.mode = claim.mode;
+        if !held {
+            self.mode = claim.mode;
+        }
         self.seats.push(Seat {
             value: [&claim.token, marker.suffix].concat(),
             until: self.now + marker.life,

@@ -97,6 +97,11 @@ pub(crate) trait Backend: Send + Sync {
     /// Removes `holders` from the key, and says whether any was there.
     fn force_unlock<'a>(&'a self, key: &'a str, holders: &'a [Holder]) -> Outcome<'a, bool>;
 
+    /// Sets the alarm of `client` to `mark`, which has never been used, so that it checks its keys.
+    fn set_alarm<'a>(&'a self, _client: &'a str, _mark: &'a str) -> Outcome<'a, ()> {
+        Box::pin(ready(Ok(())))
+    }
+
     /// Succeeds if a key beside `key` could be acquired now. `patience` is as in `renew`.
     fn ping<'a>(&'a self, key: &'a str, patience: Duration) -> Outcome<'a, ()>;
 

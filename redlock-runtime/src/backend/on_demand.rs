@@ -204,6 +204,10 @@ impl Backend for OnDemand {
         self.when_open(|backend| backend.force_unlock(key, holders))
     }
 
+    fn set_alarm<'a>(&'a self, client: &'a str, mark: &'a str) -> Outcome<'a, ()> {
+        self.when_open(|backend| backend.set_alarm(client, mark))
+    }
+
     fn inspect(&self) -> Outcome<'_, Inspection> {
         self.when_open(Backend::inspect)
     }

@@ -37,6 +37,7 @@ pub(crate) struct Blueprint {
     pub(crate) timeouts: Timeouts,
     pub(crate) sentinel_access: Access,
     pub(crate) replicas: Option<Replicas>,
+    pub(crate) restart_delay: Duration,
     pub(crate) notices: Notices,
 }
 
@@ -73,6 +74,7 @@ impl Blueprint {
             layout,
             subscriptions: Some(subscriptions),
             replicas: self.replicas,
+            alarm_life: self.restart_delay * 2,
             is_garnet: findings.is_garnet(),
         })
     }
@@ -98,6 +100,7 @@ impl Blueprint {
                 layout,
                 subscriptions: None,
                 replicas: None,
+                alarm_life: self.restart_delay * 2,
                 is_garnet: false,
             });
         }

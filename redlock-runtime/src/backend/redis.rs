@@ -31,6 +31,8 @@ pub(super) struct Redis {
     /// `None` for a member of a quorum, which neither queues nor listens.
     pub(super) subscriptions: Option<Arc<Subscriptions>>,
     pub(super) replicas: Option<Replicas>,
+    /// An alarm outlasts any gap that a reader would overlook.
+    pub(super) alarm_life: Duration,
     /// Its scripts read a sorted set as a missing key, and so would see no shared holders.
     pub(super) is_garnet: bool,
 }
@@ -302,6 +304,16 @@ impl Backend for Redis {
             self.layout.force_unlock(key, holders, key_set)
         });
         Box::pin(sent.map(|reply| reply::removal(reply?)))
+    }
+
+    fn set_alarm<'a>(&'a self, client: &'a str, mark: &'a str) -> Outcome<'a, ()> {
+        Box::pin(async move {
+            let key = self.layout.naming().alarm_key(client, 0);
+            let set = Request::new("SET").arg(&key).arg(mark).arg("PX");
+            self.ask(&key, &set.arg(millis(self.alarm_life)))
+                .await
+                .map(drop)
+        })
     }
 
     fn inspect(&self) -> Outcome<'_, Inspection> {

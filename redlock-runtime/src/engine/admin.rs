@@ -1,4 +1,4 @@
-//! Looking at locks, and breaking them.
+//! Looking at locks.
 
 use std::sync::Arc;
 
@@ -6,17 +6,15 @@ use futures_util::future::{select_ok, try_join_all};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{FutureExt, TryFutureExt, TryStreamExt};
 
-use super::keys::QUEUE;
-use super::lease::Cause;
 use super::{Engine, OwnLease, Phase, Retry};
 use crate::backend::Backend;
 use crate::error::LockError;
 use crate::inspection::Inspection;
-use crate::protocol::{Mode, token};
+use crate::protocol::Mode;
 use crate::status::{Holder, LockState, LockStatus};
 
 impl Engine {
-    fn retry(self: &Arc<Self>) -> Retry<'_> {
+    pub(super) fn retry(self: &Arc<Self>) -> Retry<'_> {
         Retry::new(self, self.settings.fail_fast)
     }
 
@@ -69,59 +67,6 @@ impl Engine {
             Ok(stream::iter(locks.into_iter().map(Ok)))
         });
         Box::pin(statuses.try_flatten())
-    }
-
-    /// Removes the holder or marker whose id is `only`, or else all, and says whether there was any.
-    pub(crate) async fn force_unlock(
-        self: &Arc<Self>,
-        name: &str,
-        only: Option<&str>,
-    ) -> Result<bool, LockError> {
-        // Redis knows nothing of a lease that has outlasted a lapse.
-        let mut lapsed = self.leases_of(name);
-        lapsed.retain(|lease| only.is_none() && lease.outlasts_lapse());
-        for lease in &lapsed {
-            lease.lose(name, Cause::Forced);
-            tracing::warn!(
-                key = name,
-                "a lease that ran without Redis was ended by force"
-            );
-        }
-        let LockStatus {
-            mut holders,
-            time_left,
-            ..
-        } = self.status(name).await?;
-        if only.is_none() && time_left.is_none() && holders.iter().any(|it| it.pid.is_none()) {
-            let cause = "it is another program's key and has no expiry, so it may be data and not a lock; \
-                         to delete it all the same, give its holder's id to `force_unlock_holder`";
-            return Err(LockError::config(cause).for_key(name));
-        }
-        holders.retain(|holder| {
-            only.is_none_or(|value| token::as_shown(&holder.value) == token::as_shown(value))
-        });
-        if holders.is_empty() {
-            return Ok(!lapsed.is_empty());
-        }
-        // This client's own holders need not wait for a renewal to find out.
-        let mut own = self.leases_of(name);
-        own.retain(|lease| {
-            lease.has_claim(|claim| holders.iter().any(|holder| holder.value == claim.token))
-        });
-        for lease in &own {
-            lease.lose(name, Cause::Forced);
-        }
-        let (key, mut retry) = (self.full_key(name), self.retry());
-        let removed = retry
-            .run(&key, || self.backend.force_unlock(&key, &holders))
-            .await;
-        let removed = removed.map_err(|fault| LockError::from_fault(fault).for_key(name))?;
-        if only.is_some() && !removed && !retry.resent && own.is_empty() {
-            return Ok(false);
-        }
-        tracing::warn!(key = name, holder = %holders[0], "the lock was removed by force");
-        self.keys.wake(name, QUEUE, |line| line.one(None));
-        Ok(true)
     }
 
     /// This client's live leases on the key `name`, with those that still wait for later keys.

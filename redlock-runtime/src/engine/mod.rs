@@ -6,6 +6,7 @@
 
 mod acquire;
 mod admin;
+mod breaking;
 mod denial;
 mod keeper;
 mod keys;
@@ -84,6 +85,7 @@ impl Engine {
                 timeouts: settings.timeouts,
                 sentinel_access: settings.sentinel_access.clone(),
                 replicas: settings.replicas,
+                restart_delay: settings.delays.restart,
                 notices: notices::for_engine(engine.clone()),
             }),
             pid: host.pid(),

@@ -112,6 +112,13 @@ pub(crate) struct Naming {
     pub(crate) sharded: bool,
 }
 
+impl Naming {
+    /// The key that tells `client` of a lock that was broken. Only that in slot 0 is ever set.
+    pub(crate) fn alarm_key(&self, client: &str, slot: usize) -> String {
+        format!("{}\0alarm{{{}}}{client}", self.stem, tag(slot))
+    }
+}
+
 /// Which of a lock's keys a request names.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum KeySet {

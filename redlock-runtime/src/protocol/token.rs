@@ -93,6 +93,17 @@ fn read_fields(holder: &mut Holder) -> Option<()> {
     Some(())
 }
 
+/// The id of the client that made `token`.
+pub(crate) fn client(token: &str) -> Option<&str> {
+    token.split_once(MARK)?.1.split(':').nth(2)
+}
+
+/// Whether `holder` is one of ours whose body may be running, or may have a write on its way.
+pub(crate) fn may_run(holder: &Holder) -> bool {
+    let is_token = without_suffix(&holder.value) == holder.value;
+    holder.pid.is_some() && (is_token || holder.value.ends_with(DELAY_SUFFIX))
+}
+
 /// The token of a marker.
 pub(crate) fn without_suffix(value: &str) -> &str {
     let mut suffixes = [DONE_SUFFIX, DELAY_SUFFIX, MIN_HOLD_SUFFIX].into_iter();

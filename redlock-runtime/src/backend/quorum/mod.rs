@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, TryFutureExt, stream};
 
 use self::votes::Votes;
 pub(super) use self::votes::majority;
@@ -253,6 +253,13 @@ impl Backend for Quorum {
                 .await?;
             Ok(answers(&replies).any(|removed| *removed))
         })
+    }
+
+    fn set_alarm<'a>(&'a self, client: &'a str, mark: &'a str) -> Outcome<'a, ()> {
+        Box::pin(
+            self.survey(|member| member.set_alarm(client, mark))
+                .map_ok(drop),
+        )
     }
 
     fn inspect(&self) -> Outcome<'_, Inspection> {

@@ -93,7 +93,11 @@ impl OwnLease {
         engine.keys.remove_holder(name, self);
         let state = lock(&self.0.state);
         // A success is marked at the owner's release, which needs the token in place.
-        if state.completed.is_some() || state.closed.is_some() {
+        // And a release would tell whoever has broken the lock that the body has stopped.
+        if state.completed.is_some()
+            || state.closed.is_some()
+            || state.may_be_broken(&engine.full_key(name))
+        {
             return;
         }
         let release = self

@@ -34,16 +34,24 @@ end
 
 function operations.release(key, current, token)
   local suffix, life = ARGV[3], ARGV[4]
-  if current ~= token then return current == token .. suffix and 1 or 0 end
-  if suffix == '' then
+  -- A lock that was broken is kept under this marker until its holder says that it has stopped.
+  local is_broken = current == token .. DELAY
+  if is_broken and suffix == DELAY then
+    shorten_key(key, tonumber(life))
+  elseif suffix == '' and (is_broken or current == token) then
     call('DEL', key)
-  else
+  elseif current == token then
     extend_key(key, 1)
     replace(key, token .. suffix, life)
+  elseif current == token .. suffix then
+    extend_key(key, 1) -- A write, so that WAIT can follow.
+    return 1
+  else
+    return 0
   end
   -- Neighbours are told of a marker too, so that they see its shorter expiry.
   announce(5)
-  return 1
+  return is_broken and suffix == '' and 0 or 1
 end
 
 function operations.fence(key, current, token)

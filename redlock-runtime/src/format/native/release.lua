@@ -21,9 +21,33 @@ local function mark()
   if value then call('SET', KEYS[#KEYS], value, 'PX', life) end
 end
 
+local function shorten(marker)
+  if lock.sole then return shorten_key(lock.key, tonumber(life)) end
+  local deadline = tonumber(call('ZSCORE', lock.key, marker))
+  call('ZADD', lock.key, digits(math.min(deadline, now() + life)), marker)
+  expire_with_last_holder(lock)
+end
+
+-- A lock that was broken is kept under this marker until its holder, by releasing, says that it has stopped.
+local is_freed = false
+if holds(lock, token .. DELAY) then
+  if suffix == DELAY then
+    shorten(token .. DELAY)
+    wake_first(lock, queue)
+    return 1
+  elseif suffix ~= ':held' then
+    remove_holder(lock, token .. DELAY)
+    is_freed = true
+  end
+end
+
 if not holds(lock, token) and not (if_free and is_free(lock)) then
-  if suffix and holds(lock, token .. suffix) then return 1 end
+  if suffix and holds(lock, token .. suffix) then
+    extend_key(lock.key, 1) -- A write, so that WAIT can follow.
+    return 1
+  end
   leave_queue()
+  if is_freed then hand_over(lock, queue) end
   return 0
 end
 dequeue(queue, token)

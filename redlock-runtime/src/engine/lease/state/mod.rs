@@ -300,8 +300,8 @@ impl State {
         let (claim, decided) = (self.held[index].claim.clone(), self.closed.unwrap_or(now));
         let marker = self.marker(decided);
         let life = marker.as_ref().map_or(Duration::ZERO, |marker| marker.life);
-        // A marker in place of the token would escape the removal that is under way.
-        let is_forced = matches!(&self.end, Some(Loss { cause: Cause::Forced, key: Some(key) }) if **key == claim.key);
+        // Whoever has broken the lock wants it free, and any other marker would escape that.
+        let is_forced = self.may_be_broken(&claim.key);
         PendingRelease {
             claim,
             marker: (marker.filter(|marker| !is_forced || marker.stored.is_some()))
@@ -310,6 +310,13 @@ impl State {
             matters_for: self.options.ttl.max(self.options.min_hold).max(life),
             escort: None,
         }
+    }
+
+    /// Whether it has ended because `key` was taken from it.
+    pub(super) fn may_be_broken(&self, key: &str) -> bool {
+        self.end.as_ref().is_some_and(|end| {
+            matches!(end.cause, Cause::Forced | Cause::Vanished) && end.key.as_deref() == Some(key)
+        })
     }
 
     fn marker(&self, now: Moment) -> Option<Marker> {

@@ -1,0 +1,152 @@
+//! Breaking a lock.
+//!
+//! A holder of ours may be running, so its key is not simply deleted. Its token is replaced by a
+//! marker, which keeps everyone out. Then its client's *alarm* is set, which that client reads each
+//! second. From then on the holder is sure to have stopped or paused within `restart_delay`, so the
+//! marker is cut to that. The holder's own release ends the marker sooner.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+
+use super::Engine;
+use super::keys::QUEUE;
+use super::lease::Cause;
+use crate::backend::Backend;
+use crate::base::fault::{Fault, FaultKind};
+use crate::error::LockError;
+use crate::protocol::token::{self, DELAY_SUFFIX};
+use crate::protocol::{Claim, Marker, Mode};
+use crate::status::{Holder, LockStatus};
+
+/// How often the key is looked at while its holder is awaited.
+const LOOK: Duration = Duration::from_millis(25);
+
+impl Engine {
+    /// Removes the holder or marker whose id is `only`, or else all, and says whether there was any.
+    pub(crate) async fn force_unlock(
+        self: &Arc<Self>,
+        name: &str,
+        only: Option<&str>,
+    ) -> Result<bool, LockError> {
+        // Redis knows nothing of a lease that has outlasted a lapse.
+        let mut lapsed = self.leases_of(name);
+        lapsed.retain(|lease| only.is_none() && lease.outlasts_lapse());
+        for lease in &lapsed {
+            lease.lose(name, Cause::Forced);
+            tracing::warn!(
+                key = name,
+                "a lease that ran without Redis was ended by force"
+            );
+        }
+        let LockStatus {
+            mut holders,
+            time_left,
+            ..
+        } = self.status(name).await?;
+        if only.is_none() && time_left.is_none() && holders.iter().any(|it| it.pid.is_none()) {
+            let cause = "it is another program's key and has no expiry, so it may be data and not a lock; \
+                         to delete it all the same, give its holder's id to `force_unlock_holder`";
+            return Err(LockError::config(cause).for_key(name));
+        }
+        holders.retain(|holder| {
+            only.is_none_or(|value| token::as_shown(&holder.value) == token::as_shown(value))
+        });
+        if holders.is_empty() {
+            return Ok(!lapsed.is_empty());
+        }
+        // This client's own holders need not wait for a renewal to find out.
+        let mut own = self.leases_of(name);
+        own.retain(|lease| {
+            lease.has_claim(|claim| holders.iter().any(|holder| holder.value == claim.token))
+        });
+        for lease in &own {
+            lease.lose(name, Cause::Forced);
+        }
+        let failed = |fault: Fault| LockError::from_fault(fault).for_key(name);
+        let (key, has_delay) = (self.full_key(name), !self.settings.delays.restart.is_zero());
+        let (running, inert): (Vec<Holder>, Vec<Holder>) =
+            (holders.iter().cloned()).partition(|holder| has_delay && token::may_run(holder));
+        let was_removed = self.remove(&key, &inert).await.map_err(failed)?;
+        let was_stopped = (self.stop(&key, &running, time_left).await).map_err(failed)?;
+        if only.is_some() && !was_removed && !was_stopped && own.is_empty() {
+            return Ok(false);
+        }
+        tracing::warn!(key = name, holder = %holders[0], "the lock was removed by force");
+        self.keys.wake(name, QUEUE, |line| line.one(None));
+        Ok(true)
+    }
+
+    /// Deletes `holders` at once, and says whether any may have been there.
+    async fn remove(self: &Arc<Self>, key: &str, holders: &[Holder]) -> Result<bool, Fault> {
+        if holders.is_empty() {
+            return Ok(false);
+        }
+        let (mut retry, send) = (self.retry(), || self.backend.force_unlock(key, holders));
+        Ok(retry.run(key, send).await? || retry.resent)
+    }
+
+    /// Tells `holders` to stop, and waits until their successor can enter. It says whether any was there.
+    async fn stop(
+        self: &Arc<Self>,
+        key: &str,
+        holders: &[Holder],
+        time_left: Option<Duration>,
+    ) -> Result<bool, Fault> {
+        let (delay, timeout) = (self.settings.delays.restart, self.settings.timeout);
+        let claim = |holder: &Holder| Claim {
+            key: key.to_owned(),
+            token: token::without_suffix(&holder.value).to_owned(),
+            mode: Mode::Exclusive,
+        };
+        let claims: Vec<Claim> = holders.iter().map(claim).collect();
+        // If this call goes no further, the marker lasts until the holder's next renewal finds it.
+        let life = time_left.unwrap_or_default().max(delay + timeout);
+        if !self.mark(&claims, life).await? {
+            return Ok(false);
+        }
+        let alarmed = self.alarm(&claims).await;
+        if alarmed.is_ok() {
+            self.mark(&claims, delay).await?;
+        }
+        let (markers, over) = (
+            BTreeSet::from_iter(claims.iter().map(|it| [&it.token, DELAY_SUFFIX].concat())),
+            self.now() + delay + timeout,
+        );
+        loop {
+            let status = self.retry().run(key, || self.backend.status(key)).await?;
+            if !status.holders.iter().any(|it| markers.contains(&it.value)) {
+                return Ok(true);
+            } else if self.now() >= over {
+                return alarmed.map(|()| true);
+            }
+            self.host.sleep(LOOK).await;
+        }
+    }
+
+    async fn mark(self: &Arc<Self>, claims: &[Claim], life: Duration) -> Result<bool, Fault> {
+        let marks = claims.iter().map(async |claim| {
+            let send = || self.backend.release(claim, Some(Marker::delay(life)));
+            self.retry().run(&claim.key, send).await
+        });
+        Ok(try_join_all(marks).await?.contains(&true))
+    }
+
+    async fn alarm(self: &Arc<Self>, claims: &[Claim]) -> Result<(), Fault> {
+        let clients = BTreeSet::from_iter(claims.iter().filter_map(|it| token::client(&it.token)));
+        let others = clients.into_iter().filter(|it| *it != self.mint.client());
+        let mark = format!("{}:{}", self.mint.client(), self.keys.serial());
+        let alarms = others.map(async |client| {
+            let send = || self.backend.set_alarm(client, &mark);
+            match self.retry().run("", send).await {
+                // With no prefix, the ACL may allow the user's keys alone. A holder that cannot read
+                // its alarm checks each of its keys instead.
+                Err(fault) if fault.kind == FaultKind::Denied => Ok(()),
+                outcome => outcome,
+            }
+        });
+        try_join_all(alarms).await.map(drop)
+    }
+}
