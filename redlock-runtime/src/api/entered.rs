@@ -9,6 +9,7 @@ use futures_util::future::{BoxFuture, select};
 use tracing::span;
 
 use super::detach::detach;
+use super::doubt;
 use super::lease::Lease;
 use super::nesting::{Awaiting, Frame, InFrame, Turn, lost_caller};
 use super::options::{Choices, Style};
@@ -236,8 +237,11 @@ impl Entered {
             let is_held_back =
                 self.0.is_in_callers_future && (failure.is_some() || self.0.frame.finishes());
             drop(self);
-            if is_held_back && let Some(caller) = lost_caller() {
-                Box::pin(caller.await_drop()).await;
+            if is_held_back {
+                doubt::await_callers().await;
+                if let Some(caller) = lost_caller() {
+                    Box::pin(caller.await_drop()).await;
+                }
             }
             outcome
         })
@@ -269,13 +273,19 @@ impl Entered {
     ) -> Result<(), LockError> {
         let has_started = interruption.is_some();
         self.borrow_lease().own.polled();
+        // Doubt comes first, since a lease that ends is no longer in doubt.
+        let is_paused = doubt::pauses(&self.0.frame, has_started, cx.waker());
         self.check(has_started)?;
+        if is_paused && !has_started {
+            self.borrow_lease().own.wake_at_end(cx.waker());
+            return Ok(());
+        }
         if !has_started && self.0.frame.finishes() && lost_caller().is_some() {
             let lease = self.borrow_lease();
             let error = LockError::new(ErrorKind::Lost, "the body around it has lost its lease");
             return Err(not_started(lease, error.for_key(lease.key())));
         }
-        let is_pending = self.within(|| poll(cx));
+        let is_pending = is_paused || self.within(|| poll(cx));
         if !has_started {
             self.apply_simulated_loss();
         }

@@ -207,6 +207,8 @@ pub struct Glimpse {
     pub is_lost: bool,
     /// An outage has taken one of its keys, and the body that acquired that goes on.
     pub has_lapsed: bool,
+    /// As [`Lease::is_in_doubt`], for a lease that is not lost.
+    pub is_in_doubt: bool,
 }
 
 /// Unlike a lease's methods, this records no loss and wakes no task, so a simulation can look at any time.
@@ -214,8 +216,9 @@ pub struct Glimpse {
 pub fn glimpse(lease: &Lease) -> Glimpse {
     let parts = || lease.parts().map(|part| part.glimpse(lease.own.options()));
     Glimpse {
-        is_lost: parts().any(|(is_lost, _)| is_lost),
-        has_lapsed: parts().any(|(_, has_lapsed)| has_lapsed),
+        is_lost: parts().any(|(is_lost, ..)| is_lost),
+        has_lapsed: parts().any(|(_, has_lapsed, _)| has_lapsed),
+        is_in_doubt: parts().any(|(.., is_in_doubt)| is_in_doubt),
     }
 }
 

@@ -121,7 +121,7 @@ impl Choices {
             },
             reads_stored: self.stores_value(),
             fences: self.fences,
-            delays: engine.settings.delays,
+            delays: engine.delays_of_a_call(),
             layers: Layers::NONE,
         };
         check_ttl(options.ttl).map(|()| options)

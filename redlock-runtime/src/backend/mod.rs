@@ -6,6 +6,7 @@ mod memory;
 pub(crate) mod on_demand;
 pub(crate) mod open;
 mod probe;
+mod pulse;
 mod quorum;
 mod redis;
 pub(crate) mod replicas;
@@ -100,6 +101,17 @@ pub(crate) trait Backend: Send + Sync {
     /// Sets the alarm of `client` to `mark`, which has never been used, so that it checks its keys.
     fn set_alarm<'a>(&'a self, _client: &'a str, _mark: &'a str) -> Outcome<'a, ()> {
         Box::pin(ready(Ok(())))
+    }
+
+    /// How many requests a [`pulse`](Self::pulse) takes.
+    fn primaries(&self) -> usize {
+        1
+    }
+
+    /// Succeeds if every primary still is one, with a digest of who they are and of this client's
+    /// alarm. `patience` is as in `renew`.
+    fn pulse(&self, _patience: Duration) -> Outcome<'_, u64> {
+        Box::pin(ready(Ok(0)))
     }
 
     /// Succeeds if a key beside `key` could be acquired now. `patience` is as in `renew`.

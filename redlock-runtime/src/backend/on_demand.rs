@@ -208,6 +208,14 @@ impl Backend for OnDemand {
         self.when_open(|backend| backend.set_alarm(client, mark))
     }
 
+    fn primaries(&self) -> usize {
+        self.get().map_or(0, Backend::primaries)
+    }
+
+    fn pulse(&self, patience: Duration) -> Outcome<'_, u64> {
+        self.when_open(move |backend| backend.pulse(patience))
+    }
+
     fn inspect(&self) -> Outcome<'_, Inspection> {
         self.when_open(Backend::inspect)
     }

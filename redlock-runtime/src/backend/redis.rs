@@ -9,7 +9,7 @@ use once_cell::sync::Lazy;
 use redis::Value;
 
 use super::replicas::Replicas;
-use super::{Backend, Listener, Outcome, Pages, inspect};
+use super::{Backend, Listener, Outcome, Pages, inspect, pulse};
 use crate::base::fault::{Fault, FaultKind};
 use crate::format::{KeySet, Layout, millis, reply, tie};
 use crate::host::RuntimeId;
@@ -314,6 +314,14 @@ impl Backend for Redis {
                 .await
                 .map(drop)
         })
+    }
+
+    fn primaries(&self) -> usize {
+        self.topology.primaries().len()
+    }
+
+    fn pulse(&self, patience: Duration) -> Outcome<'_, u64> {
+        Box::pin(pulse::take(self, patience))
     }
 
     fn inspect(&self) -> Outcome<'_, Inspection> {

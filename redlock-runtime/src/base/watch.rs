@@ -13,6 +13,7 @@ const UNWATCHED: u64 = u64::MAX;
 /// Times are nanoseconds on the host's clock.
 pub(crate) struct Watch {
     until: AtomicU64,
+    sure_until: AtomicU64,
     /// When the task was nudged, or one of the constants above.
     nudged: AtomicU64,
     task: AtomicWaker,
@@ -22,6 +23,7 @@ impl Watch {
     pub(crate) fn new(until: u64) -> Self {
         Self {
             until: AtomicU64::new(until),
+            sure_until: AtomicU64::new(until),
             nudged: AtomicU64::new(UNWATCHED),
             task: AtomicWaker::new(),
         }
@@ -35,6 +37,15 @@ impl Watch {
     /// If this ends the lease, [`wake`](Self::wake) must follow.
     pub(crate) fn set_until(&self, until: u64) {
         self.until.store(until, SeqCst);
+    }
+
+    /// Past this, the task must ask under the lease's mutex whether it may poll its body.
+    pub(crate) fn sure_until(&self) -> u64 {
+        self.sure_until.load(SeqCst)
+    }
+
+    pub(crate) fn set_sure_until(&self, until: u64) {
+        self.sure_until.store(until, SeqCst);
     }
 
     pub(crate) fn register(&self, waker: &Waker) {

@@ -88,7 +88,7 @@ async fn acquire_and_begin(engine: &Arc<Engine>, call: &Call) -> Result<Owner, D
         } else if owner.lease().begin() {
             return Ok(owner);
         } else if engine.now() >= deadline {
-            // A key was lost during the wait for a later one, or for its fence. The call has one try
+            // A key was lost or came into doubt during the wait for a later one, or for its fence. The call has one try
             // left, which must not meet its own token.
             Box::pin(give_back(owner)).await?;
             late_losses += u8::from(engine.now() >= deadline + engine.settings.timeout);

@@ -84,6 +84,16 @@ impl Options {
         trusted(self.first_term().min(ENTRY_LIFE)) / 4
     }
 
+    /// For how long after a key was confirmed its body may be polled, unless that has no limit.
+    pub(super) fn sure_for(&self) -> Option<Duration> {
+        (!self.delays.restart.is_zero()).then(|| trusted(self.delays.restart))
+    }
+
+    /// How often a key must be confirmed, so that a check or two may fail and pause nobody.
+    pub(super) fn check_period(&self) -> Option<Duration> {
+        (!self.delays.restart.is_zero()).then(|| self.delays.restart / 3)
+    }
+
     pub(super) fn fails_fast(&self) -> bool {
         self.patience == Patience::FailFast
     }
@@ -94,6 +104,17 @@ impl Options {
 }
 
 impl Engine {
+    /// A store in this process cannot lose a key unseen, so no lease on it is ever in doubt.
+    pub(crate) fn delays_of_a_call(&self) -> Delays {
+        match self.capabilities.is_remote {
+            true => self.settings.delays,
+            false => Delays {
+                restart: Duration::ZERO,
+                ..self.settings.delays
+            },
+        }
+    }
+
     /// Calls with the same options share one copy, since there may be a million of them.
     pub(crate) fn share(&self, options: Options) -> Arc<Options> {
         let mut recent = lock(&self.recent_options);

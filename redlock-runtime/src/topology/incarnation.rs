@@ -46,7 +46,7 @@ impl Incarnation {
                 .is_some_and(|old| old != new),
             None => has_broken,
         };
-        drop(known);
+        // Under the mutex, so that no other new connection gives a reply before this is known.
         if has_changed {
             (self.on_move)();
         }

@@ -105,6 +105,11 @@ impl Topology {
         self.router.primaries()
     }
 
+    /// Each primary with the lowest of its slots, in the order of those. One server has slot 0.
+    pub(crate) fn first_slots(&self) -> Vec<(usize, Arc<Node>)> {
+        self.router.first_slots()
+    }
+
     /// Sends `request` to the server of `key`. It is sent again only if it certainly did not run.
     pub(crate) async fn send(
         &self,

@@ -13,6 +13,11 @@ pub(super) trait Router: Send + Sync {
 
     fn primaries(&self) -> Vec<Arc<Node>>;
 
+    /// Each primary with the lowest of its slots, in the order of those.
+    fn first_slots(&self) -> Vec<(usize, Arc<Node>)> {
+        self.primaries().into_iter().map(|node| (0, node)).collect()
+    }
+
     /// Where `error` from `from` sends the request, if it is a redirect.
     fn redirect(&self, _from: &Node, _error: &ServerError) -> Option<Result<Arc<Node>, Fault>> {
         None

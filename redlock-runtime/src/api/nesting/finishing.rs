@@ -18,13 +18,16 @@ use crate::api::lease::Lease;
 use crate::base::shields::Shields;
 use crate::host::yield_now;
 
-/// A body that polls the current call, has lost its lease, and does not finish.
-pub(in crate::api) fn lost_caller() -> Option<Arc<Frame>> {
+/// The bodies that poll the current call and do not finish, from the inside out.
+pub(in crate::api) fn droppable_callers() -> impl Iterator<Item = Arc<Frame>> {
     let callers = successors(current(), |frame| frame.outer.clone());
     // A call can outlive the body that made it, whose lease has then ended too.
-    let mut droppable =
-        callers.take_while(|frame| !frame.finishes() && !frame.has_left.load(SeqCst));
-    droppable.find(|frame| frame.lease.is_lost())
+    callers.take_while(|frame| !frame.finishes() && !frame.has_left.load(SeqCst))
+}
+
+/// One of those that has lost its lease.
+pub(in crate::api) fn lost_caller() -> Option<Arc<Frame>> {
+    droppable_callers().find(|frame| frame.lease.is_lost())
 }
 
 impl Frame {

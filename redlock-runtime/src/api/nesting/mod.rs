@@ -8,7 +8,7 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(super) use self::finishing::lost_caller;
+pub(super) use self::finishing::{droppable_callers, lost_caller};
 use self::frame::Enclosed;
 pub(crate) use self::frame::note_missing_work;
 pub(super) use self::frame::{Awaiting, Frame, InFrame, Turn, current};

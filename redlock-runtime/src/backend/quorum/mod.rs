@@ -6,7 +6,7 @@ use std::future::ready;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
 use futures_util::{StreamExt, TryFutureExt, stream};
 
 use self::votes::Votes;
@@ -14,7 +14,7 @@ pub(super) use self::votes::majority;
 use super::redis::Redis;
 use super::{Backend, Outcome, Pages, inspect};
 use crate::base::fault::{Fault, FaultKind};
-use crate::base::lock;
+use crate::base::{hash, lock};
 use crate::host::Host;
 use crate::host::gather::{Replies, answers, faults, gather, gather_round};
 use crate::inspection::Inspection;
@@ -260,6 +260,16 @@ impl Backend for Quorum {
             self.survey(|member| member.set_alarm(client, mark))
                 .map_ok(drop),
         )
+    }
+
+    fn primaries(&self) -> usize {
+        self.members.len()
+    }
+
+    /// It needs every member, since any of them may be in the majority that has a key.
+    fn pulse(&self, patience: Duration) -> Outcome<'_, u64> {
+        let readings = self.members.iter().map(|member| member.pulse(patience));
+        Box::pin(try_join_all(readings).map_ok(|readings| hash(&readings)))
     }
 
     fn inspect(&self) -> Outcome<'_, Inspection> {

@@ -12,11 +12,15 @@
 //! can soon answer. The lease books its next visit when its renewal is sent, so a request that is
 //! never answered is simply followed by another.
 //!
+//! A held lease is also due when its keys have not been confirmed for a second. It is then renewed
+//! early, unless the [`Pulse`] vouches for it.
+//!
 //! If the lease is being released, its owner has not seen Redis answer in time, perhaps because
 //! nobody polls it any more. The keeper then takes the release over, and [`Releases`] repeats it
 //! until it is answered or the key has expired anyway. An owner that is dropped hands its release
 //! over at once. Answered releases are remembered for a while where a failover could undo them.
 
+mod pulse;
 mod releases;
 mod renewals;
 mod schedule;
@@ -24,6 +28,8 @@ mod window;
 
 use std::sync::Arc;
 
+use self::pulse::Pulse;
+pub(super) use self::pulse::Quiet;
 pub(super) use self::releases::{Escort, PendingRelease, Releases};
 use self::renewals::Renewals;
 use self::schedule::Schedule;
@@ -33,6 +39,7 @@ pub(super) struct Keeper {
     pub(super) schedule: Arc<Schedule>,
     pub(super) renewals: Renewals,
     pub(super) releases: Releases,
+    pub(super) pulse: Pulse,
 }
 
 impl Keeper {
@@ -42,6 +49,7 @@ impl Keeper {
             schedule: Schedule::new(host, visits),
             renewals: Renewals::default(),
             releases: Releases::default(),
+            pulse: Pulse::default(),
         }
     }
 }

@@ -74,6 +74,10 @@ impl Schedule {
         lock(&self.bookings).leases.values().cloned().collect()
     }
 
+    pub(super) fn len(&self) -> usize {
+        lock(&self.bookings).leases.len()
+    }
+
     /// Ends when nothing is booked, so that it does not outlive its client.
     async fn run(self: Arc<Self>) {
         loop {

@@ -11,6 +11,8 @@
 //! other reason, such as `max_hold`, a forced unlock or its release. Both are a loss to a plain call.
 //! A layer may let its calls outlast a lapse, and a lapsed lease can still end.
 //!
+//! A lease that is held may also be in [`doubt`] for a while, which pauses its body.
+//!
 //! The owner *closes* the lease when the body is over, and sends the release itself. The lease stays
 //! booked with the keeper until that is answered, so that the keeper can take the release over.
 //!
@@ -18,6 +20,7 @@
 //! the lease's standing goes through [`OwnLease::apply`], which reads the clock under the lease's mutex,
 //! books the keeper's next visit, and then wakes whoever watches.
 
+mod doubt;
 mod fence;
 mod loss;
 mod ownership;
@@ -26,6 +29,7 @@ mod state;
 mod watching;
 
 use std::sync::{Arc, Mutex};
+use std::task::Waker;
 use std::thread::ThreadId;
 
 use tokio::sync::Notify;
@@ -122,14 +126,15 @@ impl OwnLease {
         error.flatten().map_or(Ok(()), Err)
     }
 
-    /// What `has_ended_for` and `outlasts_lapse` would say, worked out on a copy of the state.
-    pub(crate) fn glimpse(&self, user: &Options) -> (bool, bool) {
+    /// What `has_ended_for`, `outlasts_lapse` and `is_in_doubt` would say, worked out on a copy of the state.
+    pub(crate) fn glimpse(&self, user: &Options) -> (bool, bool, bool) {
         let mut state = lock(&self.0.state).clone();
         state.tick(self.engine().now());
         let has_ended = state.loss(self.may_outlast(user)).is_some();
         (
             has_ended,
             state.has_lapsed() && self.may_outlast(self.options()),
+            self.doubts(&mut state, self.engine().now()),
         )
     }
 
@@ -160,13 +165,22 @@ impl OwnLease {
         let (engine, outlasts) = (self.engine(), self.may_outlast(self.options()));
         let mut state = lock(&self.0.state);
         let now = engine.now();
-        let (due, was_held, was_over) =
-            (state.due, state.is_held(), state.loss(outlasts).is_some());
+        let (due, was_held, was_over) = (
+            state.booking(),
+            state.is_held(),
+            state.loss(outlasts).is_some(),
+        );
         state.tick(now);
         let outcome = event(&mut state, now);
-        if state.due != due {
-            engine.keeper.schedule.book(self, due, state.due);
+        if state.booking() != due {
+            engine.keeper.schedule.book(self, due, state.booking());
         }
+        let sure_until = state.sure_until(engine.failovers());
+        self.0.watch.set_sure_until(sure_until.0);
+        let resumed = match now < sure_until || !state.is_held() {
+            true => std::mem::take(&mut state.paused),
+            false => Vec::new(),
+        };
         self.0
             .watch
             .set_until(if state.is_held() { state.until().0 } else { 0 });
@@ -177,6 +191,7 @@ impl OwnLease {
             .then(|| self.error(&state, self.options()))
             .flatten();
         drop(state);
+        resumed.into_iter().for_each(Waker::wake);
         if has_news {
             self.announce();
         }

@@ -20,9 +20,10 @@ impl OwnLease {
         self.update(State::pass_on)
     }
 
-    /// Lets the body start, if the lease is still held.
+    /// Lets the body start, if the lease is still held and not in doubt.
     pub(in crate::engine) fn begin(&self) -> bool {
-        let (has_begun, options) = (self.update(State::begin), self.options());
+        let begin = |state: &mut State, now| !self.doubts(state, now) && state.begin(now);
+        let (has_begun, options) = (self.update(begin), self.options());
         if has_begun && options.has_max_hold() {
             let held = lock(&self.0.state).held.clone();
             (held.iter()).for_each(|key| {

@@ -38,7 +38,8 @@ impl Renewal {
                 // That was the old primary's word, and the new one is being asked.
                 Ok(true) if failovers != self.failovers => {}
                 Ok(true) => {
-                    state.held[self.index].failovers = failovers;
+                    let held = &mut state.held[self.index];
+                    (held.confirmed, held.failovers) = (held.confirmed.max(self.sent), failovers);
                     state.renewed(self.index, self.sent + trusted(self.term), now);
                 }
                 Ok(false) => state.vanished(&self.claim, failovers),
@@ -57,7 +58,9 @@ impl OwnLease {
 
     pub(in crate::engine) fn visit(self) {
         let (mut releases, has_room) = (Vec::new(), Releases::has_room_to_take_over(self.engine()));
+        let (quiet, mut is_unconfirmed) = (self.engine().keeper.pulse.quiet(), false);
         let end = self.update_aside(|state, now| {
+            is_unconfirmed = state.is_held() && state.check(quiet, now);
             state.due.filter(|due| *due <= now)?;
             if state.closed.is_some() && (has_room || !state.put_off_take_over(now)) {
                 releases = state.take_over(now);
@@ -67,6 +70,9 @@ impl OwnLease {
         let engine = self.engine().clone();
         for release in releases {
             release.hand_over(&engine);
+        }
+        if let Some(period) = self.options().check_period().filter(|_| is_unconfirmed) {
+            engine.keeper.pulse.start(&engine, period);
         }
         if let Some(end) = end {
             engine.keeper.renewals.add(self, end);

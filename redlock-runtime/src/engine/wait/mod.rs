@@ -201,6 +201,7 @@ impl<'a> Waiter<'a> {
                     return Ok(Step::Held(HeldKey {
                         claim: self.claim.clone(),
                         until,
+                        confirmed: self.wait.last_trip().0,
                         failovers: self.wait.failovers(),
                         fence: answer.as_ref().and_then(Answer::fence),
                     }));
@@ -211,7 +212,7 @@ impl<'a> Waiter<'a> {
                     ));
                 }
                 (Action::TooLate, _) => {
-                    let cause = "its answers come too late for so short a `ttl` or `max_hold`";
+                    let cause = "its answers come too late for so short a `ttl`, `max_hold` or `restart_delay`";
                     return Err(Fault::new(FaultKind::TooLate, cause));
                 }
                 (Action::Rest(time), _) => return Ok(Step::Rest(time)),

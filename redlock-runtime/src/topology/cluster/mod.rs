@@ -183,6 +183,19 @@ impl Router for Cluster {
         lock(&self.map).primaries.clone()
     }
 
+    fn first_slots(&self) -> Vec<(usize, Arc<Node>)> {
+        let (map, mut seen) = (lock(&self.map), BTreeSet::new());
+        let mut firsts = Vec::new();
+        let mut slot = 0;
+        for range in map.owners.chunk_by(PartialEq::eq) {
+            if let Some(place) = range[0].filter(|place| seen.insert(*place)) {
+                firsts.push((slot, map.primaries[usize::from(place)].clone()));
+            }
+            slot += range.len();
+        }
+        firsts
+    }
+
     fn redirect(&self, from: &Node, error: &ServerError) -> Option<Result<Arc<Node>, Fault>> {
         if !matches!(error.code(), "MOVED" | "ASK") {
             return None;

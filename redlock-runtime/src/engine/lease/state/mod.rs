@@ -1,6 +1,9 @@
 //! What a lease decides. It is told of events and the time, and does nothing by itself.
 
+mod doubt;
+
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use super::loss::{Cause, Loss};
@@ -35,8 +38,12 @@ pub(super) struct State {
     pub(super) began: Option<Moment>,
     /// The end that `max_hold` sets.
     cap: Moment,
-    /// When the keeper should look next.
+    /// When the keeper should renew it next, or see to its end or its release.
     pub(super) due: Option<Moment>,
+    /// When the keeper should see that its keys are confirmed, unless the pulse does that.
+    check_due: Option<Moment>,
+    /// The tasks whose bodies wait for it to be out of doubt.
+    pub(super) paused: Vec<Waker>,
     last_fault: Option<Box<Fault>>,
     /// How an outage took its keys, if one has.
     lapse: Option<Box<Loss>>,
@@ -55,7 +62,9 @@ pub(super) struct State {
 pub(in crate::engine) struct HeldKey {
     pub(in crate::engine) claim: Arc<Claim>,
     pub(in crate::engine) until: Moment,
-    /// How many failovers there had been when Redis was last known to have it.
+    /// Redis was last known to have it no earlier than this.
+    pub(in crate::engine) confirmed: Moment,
+    /// How many failovers there had been by then.
     pub(in crate::engine) failovers: u64,
     pub(in crate::engine) fence: Option<u64>,
 }
@@ -69,6 +78,8 @@ impl State {
             began: None,
             cap: Moment::NEVER,
             due: None,
+            check_due: None,
+            paused: Vec::new(),
             last_fault: None,
             end: None,
             lapse: None,
@@ -81,6 +92,13 @@ impl State {
 
     pub(super) fn is_held(&self) -> bool {
         self.end.is_none() && self.lapse.is_none()
+    }
+
+    /// When the keeper should look next.
+    pub(super) fn booking(&self) -> Option<Moment> {
+        let check = self.check_due.filter(|_| self.is_held());
+        self.due
+            .map(|due| check.map_or(due, |check| check.min(due)))
     }
 
     pub(super) fn has_lapsed(&self) -> bool {
@@ -125,6 +143,9 @@ impl State {
         let until = key.until;
         self.held.reserve_exact(usize::from(self.held.is_empty()));
         self.held.push(key);
+        if self.check_due.is_none() {
+            self.book_check(now);
+        }
         if self.is_held() && (until < self.certain || self.due.is_none()) {
             self.certain = until;
             self.schedule(now);
@@ -180,10 +201,9 @@ impl State {
             Some(_) => self.options.ttl.min(covering(self.horizon() - now)),
             None => self.options.first_term(),
         };
-        (
-            term.max(self.owed_hold(now)),
-            (left / 4).max(LEAST_PATIENCE),
-        )
+        let patience =
+            (self.options.check_period()).map_or(left / 4, |period| (left / 4).min(period / 2));
+        (term.max(self.owed_hold(now)), patience.max(LEAST_PATIENCE))
     }
 
     /// What is left of `min_hold`, where a key's first term may not cover it. With several keys, the
@@ -201,6 +221,11 @@ impl State {
         if was_soonest && ends.clone().all(|until| until > self.certain) {
             (self.certain, self.last_fault) = (ends.min().unwrap_or(until), None);
             self.schedule(now);
+        } else if self.certain >= self.horizon() && self.held.len() == 1 {
+            self.schedule(now);
+        }
+        if self.check_due.is_some() && self.is_fresh(now) {
+            self.book_check(now);
         }
     }
 
@@ -279,7 +304,7 @@ impl State {
     /// Its one key and when that ends, for another lease to have in place of a release.
     pub(super) fn pass_on(&mut self, now: Moment) -> Option<HeldKey> {
         let is_short = self.certain - now < self.options.least_lease() * 2;
-        if self.taken_over || is_short || self.marker(now).is_some() {
+        if self.taken_over || is_short || self.marker(now).is_some() || !self.is_fresh(now) {
             return None;
         }
         (self.taken_over, self.due) = (true, None);

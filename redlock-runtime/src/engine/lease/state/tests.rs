@@ -28,6 +28,7 @@ fn begun(options: Options, ends: &[u64]) -> State {
             HeldKey {
                 claim,
                 until,
+                confirmed: Moment::default(),
                 failovers: 0,
                 fence: None,
             },

@@ -117,6 +117,7 @@ impl<'a> Wait<'a> {
             Event::Confirmed { until, .. } if until - now < self.options.least_lease() => {
                 Action::TooLate
             }
+            Event::Confirmed { .. } if self.last.is_stale(self.options, now) => Action::TooLate,
             Event::Confirmed { until, .. } => Action::Enter(until),
         };
         match action {

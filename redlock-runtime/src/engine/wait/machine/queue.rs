@@ -46,7 +46,11 @@ impl Queue {
         let span = trusted(options.first_term().min(ENTRY_LIFE));
         let until = last.sent + span;
         let needed = (span / 2).max((last.answered - last.sent) * FIRST_RENEWAL_TRIPS);
-        (is_current && options.min_hold.is_zero() && until - now > needed).then_some(until)
+        let is_fresh = options
+            .sure_for()
+            .is_none_or(|time| now - last.sent < time / 2);
+        (is_current && is_fresh && options.min_hold.is_zero() && until - now > needed)
+            .then_some(until)
     }
 
     /// How long to rest in the queue. No message tells of an expiry, so waiters ask when one is due.

@@ -1,5 +1,6 @@
 //! What a wait remembers of its latest request.
 
+use crate::engine::Options;
 use crate::host::Moment;
 
 #[derive(Default)]
@@ -15,4 +16,13 @@ pub(super) struct Request {
     pub(super) may_overtake: bool,
     /// The token may have had the key before it was sent.
     pub(super) follows_hold: bool,
+}
+
+impl Request {
+    /// Whether a key that it has got would be in doubt from the start.
+    pub(super) fn is_stale(&self, options: &Options, now: Moment) -> bool {
+        options
+            .sure_for()
+            .is_some_and(|time| now - self.sent >= time)
+    }
 }
