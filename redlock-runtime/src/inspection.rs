@@ -31,10 +31,14 @@ pub struct ServerFacts {
     pub is_replica: Option<bool>,
     /// Its `maxmemory-policy`.
     pub eviction_policy: Option<String>,
+    /// Whether it may evict a held lock, which takes both such a policy and a limit on its memory.
+    pub may_evict: bool,
     /// Why this kind of server may give a lock to two holders, if it is known to.
     pub hazard: Option<&'static str>,
     /// Whether it keeps an append-only file.
     pub append_only: Option<bool>,
+    /// Its `appendfsync`.
+    pub append_fsync: Option<String>,
     /// Whether it saves snapshots by itself.
     pub snapshots: Option<bool>,
 }

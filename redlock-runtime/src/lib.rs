@@ -95,7 +95,7 @@ pub use self::api::options::{Allow, OnLost};
 pub use self::error::{ConfigKind, ErrorKind, LockError};
 pub use self::format::Format;
 pub use self::inspection::{Inspection, ServerFacts};
-pub use self::protocol::Release;
+pub use self::protocol::{Hazard, Release};
 #[cfg(feature = "serde")]
 pub use self::settings::Settings;
 pub use self::status::{Holder, LockState, LockStatus};

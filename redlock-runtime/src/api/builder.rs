@@ -10,6 +10,7 @@ use std::time::Duration;
 use crate::base::secret::Secret;
 use crate::format::Format;
 use crate::host::Host;
+use crate::protocol::Hazard;
 use crate::settings::{Draft, ReplicaCount, Values};
 use crate::topology::credentials::{Credentials, Provider};
 use crate::topology::tls::Pem;
@@ -95,6 +96,13 @@ impl ClientBuilder {
     /// sent may still land. Default: as long as the body had run, from 250 ms to 3 s. Zero turns it off.
     pub fn lock_delay(self, delay: Duration) -> Self {
         self.set(|to| to.lock_delay = Some(delay))
+    }
+
+    /// Takes locks on a server that may grant one twice, which is otherwise `Config`. Call it once
+    /// for each hazard to accept.
+    pub fn allow_unsafe(self, hazard: Hazard) -> Self {
+        let allowed = self.settings.chosen.allow_unsafe.unwrap_or_default();
+        self.set(|to| to.allow_unsafe = Some(allowed.with(hazard)))
     }
 
     /// The layout of locks in Redis, to share them with other programs.

@@ -34,12 +34,13 @@ impl Client {
 }
 
 impl ClientBuilder {
-    /// Connects, and checks that the server can do what locking needs.
+    /// Connects, and checks that the server can do what locking needs. It waits out the
+    /// [`restart_delay`](Self::restart_delay) of a primary that has just started.
     ///
     /// # Errors
     ///
-    /// `Config` for a bad URL, setting or password, or missing rights. `Unavailable` if Redis does
-    /// not answer within the [`timeout`](Self::timeout).
+    /// `Config` for a bad URL, setting or password, missing rights, or a server that
+    /// [may grant a lock twice](crate::Hazard). `Unavailable` if Redis does not answer within the [`timeout`](Self::timeout).
     ///
     /// # Cancel safety
     ///
@@ -54,7 +55,8 @@ impl ClientBuilder {
 
     /// Checks the URL and the settings, and sends nothing, so a service can start while Redis is
     /// down. The client connects at first use, and makes every check of [`connect`](Self::connect)
-    /// before any body starts. No runtime is needed.
+    /// before any body starts. No runtime is needed. Such a client can look at the locks on a server
+    /// that `connect` would refuse as unsafe.
     ///
     /// # Errors
     ///

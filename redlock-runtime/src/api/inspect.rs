@@ -20,7 +20,7 @@ impl Client {
         self.0.settings.format
     }
 
-    /// Asks each server that holds locks about itself, with `TIME`, `INFO` and `CONFIG GET save`.
+    /// Asks each server that holds locks about itself, with `TIME`, `INFO` and `CONFIG GET`.
     /// A server that refuses or does not answer is no error: its facts say so.
     ///
     /// # Errors

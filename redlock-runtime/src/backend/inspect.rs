@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use futures_util::future::{join_all, join3};
 
-use super::probe::Findings;
+use super::server::Server;
 use crate::base::fault::{Fault, FaultKind};
 use crate::error::LockError;
 use crate::host::Host;
@@ -23,32 +23,36 @@ pub(super) async fn servers(topology: &Topology) -> Vec<ServerFacts> {
 
 async fn server(host: &dyn Host, node: &Node) -> ServerFacts {
     let round_trip = round_trip(host, node).await;
-    let ask = |request: Request| {
-        // A server that is down is not waited for again.
-        let reached = round_trip.clone();
-        async move {
-            reached?;
-            node.ask(&request).await
+    let (server, config) = match &round_trip {
+        Ok(_) => {
+            let config = |name: &'static str| async move {
+                let reply = node.ask(&Request::new("CONFIG").arg("GET").arg(name)).await;
+                reply
+                    .and_then(decode::<HashMap<String, String>>)
+                    .ok()?
+                    .remove(name)
+            };
+            let (server, save, fsync) =
+                join3(Server::ask(node), config("save"), config("appendfsync")).await;
+            (server.ok(), [save, fsync])
         }
+        // A server that is down is not waited for again.
+        Err(_) => (None, [None, None]),
     };
-    let (info, crdt, config) = join3(
-        ask(Request::new("INFO")),
-        ask(Request::new("INFO").arg("crdt")),
-        ask(Request::new("CONFIG").arg("GET").arg("save")),
-    )
-    .await;
-    let findings = Findings::from_info(info, crdt);
-    let config: Option<HashMap<String, String>> = config.and_then(decode).ok();
-    let field = |name: &str| findings.info(name);
+    let ([save, append_fsync], server) = (config, server.as_ref());
+    let field = |name: &str| server?.info(name);
+    let evicts = server.and_then(Server::evicts);
     ServerFacts {
         address: node.address.to_string(),
         round_trip: round_trip.map_err(LockError::from_fault),
         version: field("valkey_version").or_else(|| field("redis_version")),
-        is_replica: field("role").map(|role| role != "master"),
-        eviction_policy: findings.evicts().or_else(|| field("maxmemory_policy")),
-        hazard: findings.hazard(),
+        is_replica: server.and_then(Server::is_replica),
+        may_evict: evicts.is_some(),
+        eviction_policy: evicts.or_else(|| field("maxmemory_policy")),
+        hazard: server.and_then(Server::hazard),
         append_only: field("aof_enabled").map(|enabled| enabled == "1"),
-        snapshots: config.and_then(|config| Some(!config.get("save")?.is_empty())),
+        append_fsync,
+        snapshots: save.map(|save| !save.is_empty()),
     }
 }
 

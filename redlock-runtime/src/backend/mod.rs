@@ -1,5 +1,6 @@
 //! What answers the engine's operations: one Redis deployment, a quorum of them, or memory.
 
+mod admission;
 pub(crate) mod capabilities;
 mod inspect;
 mod memory;
@@ -10,6 +11,7 @@ mod pulse;
 mod quorum;
 mod redis;
 pub(crate) mod replicas;
+mod server;
 
 use std::future::ready;
 use std::sync::Arc;
@@ -34,6 +36,11 @@ pub(crate) type Pages<'a> = BoxStream<'a, Result<Vec<String>, Fault>>;
 pub(crate) trait Backend: Send + Sync {
     /// Whether waiters for `key` are queued and told. If not, they race.
     fn queues(&self, key: &str) -> bool;
+
+    /// Succeeds once a server may grant locks, which `acquire` also sees to by itself.
+    fn admit(&self) -> Outcome<'_, ()> {
+        Box::pin(ready(Ok(())))
+    }
 
     fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer>;
 

@@ -133,6 +133,10 @@ impl Backend for OnDemand {
         self.get().is_some_and(|backend| backend.queues(key))
     }
 
+    fn admit(&self) -> Outcome<'_, ()> {
+        self.when_open(Backend::admit)
+    }
+
     fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer> {
         self.when_open(move |backend| backend.acquire(claim, attempt))
     }

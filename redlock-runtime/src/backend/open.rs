@@ -7,16 +7,17 @@ use std::time::Duration;
 use futures_util::FutureExt;
 
 use super::Backend;
+use super::admission::Admission;
 use super::memory::Memory;
 use super::probe::{Findings, probe};
 use super::quorum::{Quorum, majority};
 use super::redis::Redis;
 use super::replicas::Replicas;
 use crate::base::fault::{Fault, FaultKind};
-use crate::format::{Format, Naming};
+use crate::format::{Format, Layout, Naming};
 use crate::host::Host;
 use crate::host::gather::{answers, gather_with_grace, worst_fault};
-use crate::protocol::{Notice, Notices};
+use crate::protocol::{Hazards, Notice, Notices};
 use crate::topology::endpoint::{Access, Deployment, Discovery, Endpoint};
 use crate::topology::slot::own_tag;
 use crate::topology::subscriptions::Subscriptions;
@@ -38,6 +39,7 @@ pub(crate) struct Blueprint {
     pub(crate) sentinel_access: Access,
     pub(crate) replicas: Option<Replicas>,
     pub(crate) restart_delay: Duration,
+    pub(crate) allowed: Hazards,
     pub(crate) notices: Notices,
 }
 
@@ -60,7 +62,6 @@ impl Blueprint {
             ));
         }
         let findings = self.probe(deployment, &topology).await?;
-        warn_of(std::iter::once(&findings));
         let subscriptions = Subscriptions::new(topology.clone());
         if !findings.publishes && !findings.publishes_sharded {
             subscriptions.deny("PUBLISH is refused");
@@ -70,13 +71,24 @@ impl Blueprint {
             ..naming
         });
         Ok(Redis {
-            topology,
-            layout,
             subscriptions: Some(subscriptions),
             replicas: self.replicas,
-            alarm_life: self.restart_delay * 2,
-            is_garnet: findings.is_garnet(),
+            sees_shared_holders: findings.server.sees_shared_holders(),
+            ..self.member(topology, layout)
         })
+    }
+
+    /// A deployment as it is in a quorum, where it neither queues nor waits for replicas.
+    fn member(&self, topology: Arc<Topology>, layout: Box<dyn Layout>) -> Redis {
+        Redis {
+            admission: Admission::new(topology.clone(), &*layout, self.restart_delay, self.allowed),
+            topology,
+            layout,
+            subscriptions: None,
+            replicas: None,
+            alarm_life: self.restart_delay * 2,
+            sees_shared_holders: true,
+        }
     }
 
     async fn quorum(&self, deployments: &[Deployment]) -> Result<Quorum, Fault> {
@@ -95,14 +107,7 @@ impl Blueprint {
         for deployment in deployments {
             let topology = self.topology(deployment).await?;
             let layout = self.format.layout(self.naming(&topology));
-            members.push(Redis {
-                topology,
-                layout,
-                subscriptions: None,
-                replicas: None,
-                alarm_life: self.restart_delay * 2,
-                is_garnet: false,
-            });
+            members.push(self.member(topology, layout));
         }
         let probes = (deployments.iter().zip(&members))
             .map(|(deployment, member)| self.probe(deployment, &member.topology).boxed());
@@ -125,19 +130,23 @@ impl Blueprint {
         }
         refuse_repeats(
             answers(&replies)
-                .filter_map(Findings::run_id)
+                .filter_map(|findings| findings.server.run_id())
                 .map(|id| format!("with run id {id}")),
         )?;
-        warn_of(answers(&replies));
-        let has_garnet = answers(&replies).any(Findings::is_garnet);
+        let all_see = answers(&replies).all(|findings| findings.server.sees_shared_holders());
         for member in &mut members {
-            member.is_garnet = has_garnet;
+            member.sees_shared_holders = all_see;
         }
         Ok(Quorum::new(self.host.clone(), members, self.timeouts.reply))
     }
 
     async fn probe(&self, deployment: &Deployment, topology: &Topology) -> Result<Findings, Fault> {
         let findings = probe(topology, self.format, &self.naming(topology)).await;
+        if findings.as_ref().is_err_and(|fault| !fault.is_config())
+            && deployment.discovery == Discovery::Single
+        {
+            topology.check_hang_up().await?;
+        }
         // Sentinels soon name another server. An address goes on leading where it does.
         if findings.is_err()
             && deployment.discovery == Discovery::Single
@@ -191,19 +200,5 @@ fn refuse_repeats(mut servers: impl Iterator<Item = String>) -> Result<(), Fault
              list independent servers"
         ))),
         None => Ok(()),
-    }
-}
-
-/// Each warning is given once, however many servers earn it.
-fn warn_of<'a>(servers: impl Iterator<Item = &'a Findings>) {
-    let servers: Vec<&Findings> = servers.collect();
-    if let Some(hazard) = servers.iter().find_map(|server| server.hazard()) {
-        tracing::warn!("{hazard}");
-    }
-    if let Some(policy) = servers.iter().find_map(|server| server.evicts()) {
-        tracing::warn!(
-            policy,
-            "Redis may evict a held lock when its memory is full; set maxmemory-policy to noeviction"
-        );
     }
 }

@@ -1,13 +1,16 @@
 //! One Redis deployment: a layout's requests, sent through a topology.
 
+use std::future::ready;
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use futures_util::{FutureExt, StreamExt, stream};
+use futures_util::future::select_ok;
+use futures_util::{FutureExt, StreamExt, TryFutureExt, stream};
 use once_cell::sync::Lazy;
 use redis::Value;
 
+use super::admission::Admission;
 use super::replicas::Replicas;
 use super::{Backend, Listener, Outcome, Pages, inspect, pulse};
 use crate::base::fault::{Fault, FaultKind};
@@ -18,7 +21,7 @@ use crate::protocol::{Answer, Attempt, Claim, Marker, Mode, Stored};
 use crate::status::{Holder, LockStatus};
 use crate::topology::request::{Request, Script, decode, script};
 use crate::topology::subscriptions::Subscriptions;
-use crate::topology::{Lane, Node, Topology};
+use crate::topology::{Gate, Lane, Node, Topology};
 
 /// Keys that one step of a scan looks at: few enough to take well under a millisecond.
 const SCAN_STEP: usize = 250;
@@ -33,8 +36,8 @@ pub(super) struct Redis {
     pub(super) replicas: Option<Replicas>,
     /// An alarm outlasts any gap that a reader would overlook.
     pub(super) alarm_life: Duration,
-    /// Its scripts read a sorted set as a missing key, and so would see no shared holders.
-    pub(super) is_garnet: bool,
+    pub(super) admission: Arc<Admission>,
+    pub(super) sees_shared_holders: bool,
 }
 
 impl Redis {
@@ -67,6 +70,16 @@ impl Redis {
         self.topology.send(key, request, Lane::Commands).await
     }
 
+    /// For a request that may be granted a key.
+    fn ask_for_key(
+        &self,
+        claim: &Claim,
+        request: &Request,
+    ) -> impl Future<Output = Result<Value, Fault>> {
+        self.topology
+            .send_through(&self.admission, &claim.key, request)
+    }
+
     /// `None` while the key's slot migrates, and Redis refuses a request that names several keys.
     async fn ask_whole(&self, key: &str, request: &Request) -> Option<Result<Value, Fault>> {
         match self.ask(key, request).await {
@@ -86,7 +99,7 @@ impl Redis {
     /// A caller that gets the key without its queue removes its own entry, which would otherwise be
     /// granted the key after its release.
     async fn acquire_alone(&self, claim: &Claim, request: Request) -> Result<Answer, Fault> {
-        let answer = reply::answer(self.ask(&claim.key, &request).await?)?;
+        let answer = reply::answer(self.ask_for_key(claim, &request).await?)?;
         if matches!(answer, Answer::Acquired) {
             let held = |fault: Fault| Fault::may_have_run(fault.to_string());
             self.remove_entry(claim).await.map_err(held)?;
@@ -150,11 +163,23 @@ impl Backend for Redis {
                 .is_some_and(|all| all.hears(key))
     }
 
+    /// On a cluster one node is enough, so that a dead one does not keep a client from the rest.
+    fn admit(&self) -> Outcome<'_, ()> {
+        let nodes = self.topology.primaries().into_iter();
+        let admissions: Vec<_> = nodes
+            .map(|node| async move { self.admission.admit(&node).await }.boxed())
+            .collect();
+        match admissions.is_empty() {
+            true => Box::pin(ready(Err(Fault::not_run("no primary is known")))),
+            false => Box::pin(select_ok(admissions).map_ok(drop)),
+        }
+    }
+
     fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer> {
         Box::pin(async move {
-            if self.is_garnet && claim.mode != Mode::Exclusive {
+            if !self.sees_shared_holders && claim.mode != Mode::Exclusive {
                 return Err(Fault::config(
-                    "Garnet would let anyone in beside a `shared` or `permits` holder; \
+                    "Garnet and Kvrocks would let anyone in beside a `shared` or `permits` holder; \
                      take an exclusive lock, or use Redis or Valkey",
                 ));
             }
@@ -165,7 +190,7 @@ impl Backend for Redis {
             };
             let request = |key_set: KeySet| self.layout.acquire(claim, attempt, key_set, runtime);
             let whole = request(self.key_set());
-            match self.topology.send(&claim.key, &whole, Lane::Bounded).await {
+            match self.ask_for_key(claim, &whole).await {
                 // The fence counter is out of this key's reach, so the fence is drawn afterwards.
                 Err(fault)
                     if matches!(fault.kind, FaultKind::CrossSlot | FaultKind::Migrating)
@@ -374,7 +399,11 @@ async fn scan(
     let pattern: String = stem.chars().flat_map(|c| ['\\', c]).chain(['*']).collect();
     let request = Request::new("SCAN").arg(cursor).arg("MATCH").arg(&pattern);
     let reply = node.ask(&request.arg("COUNT").arg(SCAN_STEP)).await?;
-    let (next, page): (u64, Vec<Vec<u8>>) = decode(reply)?;
+    let (next, page): (u64, Vec<Vec<u8>>) = decode(reply).map_err(|_| {
+        Fault::config(
+            "SCAN gives no single page here, as behind Envoy; list the locks on each server",
+        )
+    })?;
     let names = page.into_iter().flat_map(String::from_utf8);
     let keys = names.filter(|name| !name.contains('\0')).collect();
     Ok(Some((keys, (next != 0).then_some(next))))

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum FaultKind {
@@ -9,6 +10,8 @@ pub(crate) enum FaultKind {
     NotRun,
     /// It was turned away because its keys are split between two cluster nodes for now.
     Migrating,
+    /// It was not sent, since the primary is too new to grant a lock, and will be for this long.
+    Young(Duration),
     /// No reply came.
     MayHaveRun,
     /// It ran, and the reply came when the lease that it gave was nearly over.

@@ -21,6 +21,8 @@ impl Engine {
     pub(crate) async fn ready(self: &Arc<Self>) -> Result<(), LockError> {
         self.check_process()?;
         self.check_before(Phase::Draining)?;
+        let admit = || self.backend.admit();
+        (self.retry().run("", admit).await).map_err(LockError::from_fault)?;
         // These lie in different thirds of a cluster, whose one dead node fails only its own keys.
         let pings = ["a", "b", "c"].map(|key| {
             let ping = move || self.backend.ping(key, self.settings.timeout);

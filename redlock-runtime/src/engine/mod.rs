@@ -39,6 +39,7 @@ pub(crate) use self::owner::Owner;
 use self::retry::Retry;
 use self::shutdown::Activity;
 pub(crate) use self::shutdown::{Phase, Work};
+use crate::backend::Backend;
 use crate::backend::capabilities::Capabilities;
 use crate::backend::on_demand::OnDemand;
 use crate::backend::open::Blueprint;
@@ -86,6 +87,7 @@ impl Engine {
                 sentinel_access: settings.sentinel_access.clone(),
                 replicas: settings.replicas,
                 restart_delay: settings.delays.restart,
+                allowed: settings.allowed,
                 notices: notices::for_engine(engine.clone()),
             }),
             pid: host.pid(),
@@ -105,7 +107,10 @@ impl Engine {
     /// Connects now, and not at the first call.
     pub(crate) async fn connect(self: &Arc<Self>) -> Result<(), Fault> {
         self.host.current_runtime()?;
-        let open = || self.backend.open_here();
+        let open = async || {
+            self.backend.open_here().await?;
+            self.backend.admit().await
+        };
         Retry::new(self, false).run("", open).await
     }
 

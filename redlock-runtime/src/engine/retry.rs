@@ -17,6 +17,8 @@ use crate::protocol::FOREVER;
 const LONGEST_OUTAGE: Duration = Duration::from_secs(30);
 /// The step once something has gone wrong.
 const SHORT_STEP: Duration = Duration::from_millis(250);
+/// Redis tells its uptime in whole seconds, so it may seem this much younger than it is.
+const UPTIME_ROUNDING: Duration = Duration::from_secs(1);
 /// A timer that is later than this was not attended to.
 const LATENESS: Duration = Duration::from_millis(50);
 
@@ -30,6 +32,8 @@ pub(super) struct Retry<'a> {
     spent: Duration,
     /// The part of that which passed before the server last answered.
     held_up: Duration,
+    /// How long it has waited for a new primary to grant locks, which is no outage.
+    pub(super) spared: Duration,
     backoff: Backoff,
     last_fault: Option<Fault>,
     has_restarted: bool,
@@ -47,6 +51,7 @@ impl<'a> Retry<'a> {
             allowance: engine.settings.timeout,
             spent: Duration::ZERO,
             held_up: Duration::ZERO,
+            spared: Duration::ZERO,
             backoff: Backoff::OUTAGE,
             last_fault: None,
             has_restarted: false,
@@ -146,6 +151,19 @@ impl<'a> Retry<'a> {
     pub(super) async fn pause(&mut self, key: &str, fault: Fault) -> Result<(), Fault> {
         if fault.is_config() {
             return Err(fault);
+        }
+        let longest = self.engine.settings.delays.restart + UPTIME_ROUNDING;
+        if let FaultKind::Young(left) = fault.kind
+            && self.spared < longest
+        {
+            // The server has answered, which ends any outage so far. In a crash loop they add up.
+            if self.spared.is_zero() {
+                self.restart();
+            }
+            let pause = left.clamp(Duration::from_millis(1), SHORT_STEP);
+            self.engine.host.sleep(pause).await;
+            self.spared += pause;
+            return Ok(());
         }
         self.resent |= fault.kind == FaultKind::MayHaveRun;
         let left = self.allowance.saturating_sub(self.spent);

@@ -11,7 +11,7 @@ use self::native::Native;
 use crate::host::RuntimeId;
 use crate::protocol::{Attempt, Claim, FOREVER, Marker, Notice};
 use crate::status::Holder;
-use crate::topology::request::Request;
+use crate::topology::request::{Request, Script};
 use crate::topology::slot::{slot, tag};
 use crate::topology::subscriptions::Channel;
 
@@ -164,6 +164,9 @@ pub(crate) trait Layout: Send + Sync {
 
     /// With [`KeySet::Migrating`] it leaves out what the marker would store.
     fn release(&self, claim: &Claim, marker: Option<&Marker>, key_set: KeySet) -> Request;
+
+    /// The script that a release calls.
+    fn release_script(&self) -> &'static Script;
 
     /// The key that a queue's entries are in, if there is a queue.
     fn entries_key(&self, _key: &str) -> Option<String> {

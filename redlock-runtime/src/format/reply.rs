@@ -18,6 +18,8 @@ pub(crate) fn answer(mut reply: Value) -> Result<Answer, Fault> {
     };
     let (verdict, number, text): (String, i64, String) = match reply {
         Value::Okay => return Ok(Answer::Acquired),
+        // Kvrocks gives a script's status in this form.
+        Value::BulkString(text) if text == b"OK" => return Ok(Answer::Acquired),
         Value::BulkString(_) => return decode(reply).map(Answer::Fenced),
         Value::Nil => return Ok(Answer::Unsure),
         other => decode(other)?,

@@ -1,12 +1,15 @@
 //! The words in which the engine asks and a back end answers.
 
 mod delays;
+mod hazard;
 pub(crate) mod token;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::delays::Delays;
+pub use self::hazard::Hazard;
+pub(crate) use self::hazard::Hazards;
 use crate::status::Holder;
 
 /// Stands for "forever": past any process's life, and still exact in Lua and in nanoseconds.

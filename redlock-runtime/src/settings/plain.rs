@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crate::base::secret::Secret;
 use crate::format::Format;
-use crate::protocol::Release;
+use crate::protocol::{Hazard, Hazards, Release};
 use crate::topology::tls::Pem;
 
 pub(super) trait Plain: Sized {
@@ -80,6 +80,17 @@ impl Plain for Release {
             "background" => Ok(Self::Background),
             _ => Err("wait or background"),
         }
+    }
+}
+
+impl Plain for Hazards {
+    fn read(text: &str) -> Result<Self, &'static str> {
+        let add = |all: Self, name: &str| match &*name.trim().to_ascii_lowercase() {
+            "eviction" => Ok(all.with(Hazard::Eviction)),
+            "server" => Ok(all.with(Hazard::Server)),
+            _ => Err("eviction, server, or both with a comma between them"),
+        };
+        text.split(',').try_fold(Self::default(), add)
     }
 }
 

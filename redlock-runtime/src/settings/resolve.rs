@@ -9,7 +9,7 @@ use super::target::{Group, Target};
 use crate::backend::replicas::Replicas;
 use crate::base::fault::Fault;
 use crate::format::Format;
-use crate::protocol::{Delays, FOREVER, Release};
+use crate::protocol::{Delays, FOREVER, Hazards, Release};
 use crate::topology::Timeouts;
 use crate::topology::endpoint::{Access, Deployment, Endpoint};
 
@@ -35,6 +35,7 @@ pub(crate) struct Resolved {
     pub(crate) replicas: Option<Replicas>,
     pub(crate) fail_fast: bool,
     pub(crate) delays: Delays,
+    pub(crate) allowed: Hazards,
     pub(crate) release: Release,
     /// Zero if there is none.
     pub(crate) batch: Duration,
@@ -97,6 +98,7 @@ impl Draft {
             replicas: values.replicas(&endpoint)?,
             fail_fast: values.fail_fast.unwrap_or_default(),
             delays: values.delays()?,
+            allowed: values.allow_unsafe.unwrap_or_default(),
             release: values.release.unwrap_or_default(),
             batch,
             client_name: values.client_name,
@@ -117,6 +119,7 @@ impl Values {
         self.format.get_or_insert_default();
         self.fail_fast.get_or_insert_default();
         self.restart_delay.get_or_insert(Delays::RESTART);
+        self.allow_unsafe.get_or_insert_default();
         self.release.get_or_insert_default();
         self.batch.get_or_insert_default();
         self.replicas.get_or_insert_default();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::plain::{Plain, ReplicaCount};
 use crate::base::secret::Secret;
 use crate::format::Format;
-use crate::protocol::Release;
+use crate::protocol::{Hazards, Release};
 use crate::topology::credentials::Provider;
 use crate::topology::tls::Pem;
 
@@ -60,6 +60,7 @@ table! {
         fail_fast: bool,
         restart_delay: Duration,
         lock_delay: Duration,
+        allow_unsafe: Hazards,
         release: Release,
         batch: Duration,
         client_name: String,

@@ -4,6 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use redis::InfoDict;
+
 use super::credentials::{Issued, Keyring, Source};
 use super::endpoint::{Access, Address};
 use super::incarnation::OnMove;
@@ -44,7 +46,7 @@ pub(super) struct Session {
     /// The serial number of its credentials, if they rotate.
     pub(super) serial: Option<u64>,
     /// The server's, if that was asked for and given.
-    pub(super) run_id: Option<String>,
+    pub(super) info: Option<InfoDict>,
 }
 
 impl Dial {
@@ -101,12 +103,12 @@ impl Dial {
         let (name, failed) = (self.client_name.as_deref(), |error| {
             self.failure(address, &error)
         });
-        let run_id = login
+        let info = login
             .perform(name, identifies, address, &mut halves, failed)
             .await?;
         Ok(Session {
             halves,
-            run_id,
+            info,
             serial: issued.map(|issued| issued.serial),
         })
     }

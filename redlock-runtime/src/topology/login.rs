@@ -48,7 +48,7 @@ impl<'a> Login<'a> {
     }
 
     /// Nothing else is sent until this succeeds, or it would run as the wrong user or database.
-    /// If it `identifies` the server, it gives that one's `run_id`.
+    /// If it `identifies` the server, it gives that one's `INFO`.
     pub(super) async fn perform(
         &self,
         client_name: Option<&str>,
@@ -56,7 +56,7 @@ impl<'a> Login<'a> {
         address: &Address,
         (reader, writer): &mut (Reader, Writer),
         failed: impl Fn(io::Error) -> Fault + Copy,
-    ) -> Result<Option<String>, Fault> {
+    ) -> Result<Option<InfoDict>, Fault> {
         let (access, mut steps) = (self.access, Vec::new());
         if let Some(auth) = self.request()
             && (!access.only_if_asked || asks_for_password(reader, writer).await.map_err(failed)?)
@@ -73,7 +73,7 @@ impl<'a> Login<'a> {
             ));
         }
         if identifies {
-            steps.push((Step::Identify, Request::new("INFO").arg("server")));
+            steps.push((Step::Identify, Request::new("INFO")));
         }
         // Shows a full server or a refused client certificate before any lock is asked for.
         if steps.is_empty() && access.tls.is_some() {
@@ -82,15 +82,13 @@ impl<'a> Login<'a> {
 
         let requests = steps.iter().map(|(_, request)| request);
         write(writer, requests).await.map_err(failed)?;
-        let (mut decoder, mut run_id) = (Default::default(), None);
+        let (mut decoder, mut info) = (Default::default(), None);
         for (step, _) in steps {
             let reply = redis::parse_redis_value_async(&mut decoder, reader).await;
             let reply = reply.map_err(|error| failed(io::Error::other(error)))?;
             let Value::ServerError(error) = reply else {
                 if let Step::Identify = step {
-                    run_id = decode::<InfoDict>(reply)
-                        .ok()
-                        .and_then(|info| info.get("run_id"));
+                    info = decode(reply).ok();
                 }
                 continue;
             };
@@ -111,7 +109,7 @@ impl<'a> Login<'a> {
                 Step::Identify | Step::Optional => {}
             }
         }
-        Ok(run_id)
+        Ok(info)
     }
 
     /// `LogIn` if the credentials are wrong, and an outage if the server could not check them.

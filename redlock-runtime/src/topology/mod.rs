@@ -22,19 +22,22 @@ pub(crate) mod tls;
 #[cfg(any(feature = "cluster", feature = "sentinel"))]
 mod watcher;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use redis::Value;
 use tokio::sync::Notify;
 
 pub(crate) use self::connection::Connection;
 pub(crate) use self::dial::{Dial, OnMessage, Timeouts};
 use self::endpoint::{Access, Deployment, Discovery};
+pub(crate) use self::incarnation::former_primary;
 pub(crate) use self::node::{Lane, Node};
 use self::request::Request;
 use self::router::{Router, Single};
 use crate::base::fault::Fault;
+use crate::base::lock;
 use crate::host::{Host, Moment};
 
 /// Redirects and script reloads that one request may go through.
@@ -45,12 +48,19 @@ const MOST_HOPS: usize = 12;
 const ASK_LIFE: Duration = Duration::from_millis(250);
 const MOST_STALE_ASKS: usize = 3;
 
+/// Decides whether a server may be sent a request. It is asked until it has [admitted](Node::admit) the
+/// server, and again when that may have restarted or changed its role.
+pub(crate) trait Gate: Sync {
+    fn admit<'a>(&'a self, node: &'a Arc<Node>) -> BoxFuture<'a, Result<(), Fault>>;
+}
+
 /// One Redis deployment, however many servers it has.
 pub(crate) struct Topology {
     pub(crate) host: Arc<dyn Host>,
     router: Arc<dyn Router>,
     /// Tells the watcher, if there is one, to look for a change now.
     doubt: Arc<Notify>,
+    last_move: Arc<Mutex<Option<Moment>>>,
 }
 
 impl Topology {
@@ -62,7 +72,12 @@ impl Topology {
         sentinel_access: &Access,
     ) -> Result<Self, Fault> {
         let (host, doubt) = (dial.host.clone(), Arc::new(Notify::new()));
-        let on_move = dial.on_move.clone();
+        let last_move: Arc<Mutex<Option<Moment>>> = Arc::default();
+        let (tell, clock, moved) = (dial.on_move.clone(), host.clone(), last_move.clone());
+        let on_move: incarnation::OnMove = Arc::new(move || {
+            *lock(&moved) = Some(clock.now());
+            tell();
+        });
         let (addresses, dial) = (&deployment.addresses, Arc::new(dial));
         let router: Arc<dyn Router> = match &deployment.discovery {
             Discovery::Single => Arc::new(Single(Node::primary(addresses[0].clone(), dial))),
@@ -88,11 +103,30 @@ impl Topology {
             host,
             router,
             doubt,
+            last_move,
         })
     }
 
     pub(crate) fn is_cluster(&self) -> bool {
         self.router.is_cluster()
+    }
+
+    /// When sentinels or a cluster last named another primary.
+    pub(crate) fn last_move(&self) -> Option<Moment> {
+        *lock(&self.last_move)
+    }
+
+    /// Fails if the one server is a proxy that hangs up at the commands that it does not know.
+    pub(crate) async fn check_hang_up(&self) -> Result<(), Fault> {
+        match self.node("") {
+            Some(node) if node.hangs_up_at_info().await && node.hangs_up_at_info().await => {
+                Err(Fault::config(format!(
+                    "{} hangs up at INFO, as twemproxy does, and so hides restarts; connect to Redis itself",
+                    node.address
+                )))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The server of `key`, as last known.
@@ -129,10 +163,32 @@ impl Topology {
         request: &Request,
         lane: Lane,
     ) -> Result<(Value, Arc<Connection>), Fault> {
-        let (reply, node, connection) = self.deliver(key, request, lane).await?;
+        let (reply, node, connection) = self.deliver(key, request, lane, None).await?;
         match refusal::accepted(reply, &node.address) {
             Ok(reply) => Ok((reply, connection)),
             Err(fault) => Err(self.doubted(fault)),
+        }
+    }
+
+    /// As [`send`](Self::send), to a server that `gate` has admitted from before the request until
+    /// after its reply. It is refused while the connection is far behind.
+    pub(crate) async fn send_through(
+        &self,
+        gate: &dyn Gate,
+        key: &str,
+        request: &Request,
+    ) -> Result<Value, Fault> {
+        let (reply, node, _) = self
+            .deliver(key, request, Lane::Bounded, Some(gate))
+            .await?;
+        let reply = refusal::accepted(reply, &node.address).map_err(|fault| self.doubted(fault))?;
+        // A request may be queued on a connection whose log-in then finds another server.
+        match node.is_admitted() {
+            true => Ok(reply),
+            false => Err(Fault::may_have_run(format!(
+                "{} has just restarted or changed its role",
+                node.address
+            ))),
         }
     }
 
@@ -142,6 +198,7 @@ impl Topology {
         key: &str,
         request: &Request,
         lane: Lane,
+        gate: Option<&dyn Gate>,
     ) -> Result<(Value, Arc<Node>, Arc<Connection>), Fault> {
         let doubted = |fault: Fault| self.doubted(fault);
         let mut node = self.router.node(key).map_err(doubted)?;
@@ -149,6 +206,9 @@ impl Topology {
         let (mut asked, mut stale_asks): (Option<Moment>, usize) = (None, 0);
         let mut with_source = None;
         for _ in 0..MOST_HOPS {
+            if let Some(gate) = gate.filter(|_| !node.is_admitted()) {
+                gate.admit(&node).await.map_err(doubted)?;
+            }
             let connection = node.connection(lane).map_err(doubted)?;
             if let Some(since) = asked {
                 Box::pin(connection.opened()).await;

@@ -3,14 +3,17 @@
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use redis::Value;
+
 use super::connection::{self, Connection};
 use super::dial::Dial;
 use super::endpoint::Address;
 use super::incarnation::Incarnation;
+use super::refusal;
 use super::request::Request;
 use crate::base::fault::Fault;
 use crate::base::lock;
-use crate::host::RuntimeId;
+use crate::host::{Moment, RuntimeId};
 
 /// After a failure to connect, requests fail at once for this long.
 const REDIAL_PAUSE: Duration = Duration::from_millis(50);
@@ -158,8 +161,50 @@ impl Node {
     }
 
     /// Sends `request` on the shared connection.
-    pub(crate) async fn ask(&self, request: &Request) -> Result<redis::Value, Fault> {
+    pub(crate) async fn ask(&self, request: &Request) -> Result<Value, Fault> {
         self.connection(Lane::Commands)?.ask(request).await
+    }
+
+    /// As [`ask`](Self::ask), but `None` if the server has refused for any reason but a missing log-in
+    /// or a busy script, which would keep it from answering anything.
+    pub(crate) async fn ask_if_allowed(&self, request: &Request) -> Result<Option<Value>, Fault> {
+        match self.connection(Lane::Commands)?.send(request).await? {
+            Value::ServerError(error)
+                if matches!(error.code(), "NOAUTH" | "BUSY" | "LOADING" | "NOSCRIPT") =>
+            {
+                Err(refusal::fault(&error, &self.address))
+            }
+            Value::ServerError(_) => Ok(None),
+            reply => Ok(Some(reply)),
+        }
+    }
+
+    /// It changes whenever the server may have restarted or changed its role.
+    pub(crate) fn epoch(&self) -> u64 {
+        self.incarnation.epoch()
+    }
+
+    /// Lets requests pass their [`Gate`](super::Gate) unasked for the rest of `epoch`.
+    pub(crate) fn admit(&self, epoch: u64) {
+        self.incarnation.admit(epoch);
+    }
+
+    pub(super) fn is_admitted(&self) -> bool {
+        self.incarnation.is_admitted()
+    }
+
+    /// When a connection was last broken or refused.
+    pub(crate) fn last_break(&self) -> Option<Moment> {
+        self.incarnation.last_break()
+    }
+
+    /// Whether the server hangs up at `INFO` on a connection that it has just answered on.
+    pub(super) async fn hangs_up_at_info(&self) -> bool {
+        let connection = connection::open(self.address.clone(), &self.dial, None);
+        let hangs_up = connection.send(&Request::new("PING")).await.is_ok()
+            && connection.send(&Request::new("INFO")).await.is_err();
+        connection.close("has served its purpose");
+        hangs_up
     }
 
     /// Writes `request` without waiting, on this runtime's open connection. With `everywhere`, it
@@ -193,6 +238,7 @@ impl Node {
 
     /// Closes every connection, so that the next request resolves the name and connects afresh.
     pub(super) fn disconnect(&self, cause: &str) {
+        self.incarnation.end_epoch();
         let links = std::mem::take(&mut *lock(&self.links));
         for link in links {
             link.connection.close(cause);

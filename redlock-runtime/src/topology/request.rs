@@ -25,6 +25,10 @@ impl Script {
         }
     }
 
+    pub(crate) fn load(&self) -> Request {
+        Request::new("SCRIPT").arg("LOAD").arg(self.source)
+    }
+
     /// Starts a call with `keys` keys, which the caller adds before the arguments.
     pub(crate) fn call(&'static self, keys: usize) -> Request {
         let mut command = Cmd::with_capacity(12, 320);
@@ -105,5 +109,6 @@ impl Request {
 /// Converts a reply that is not an error.
 pub(crate) fn decode<T: FromRedisValue>(reply: Value) -> Result<T, Fault> {
     T::from_redis_value(reply)
-        .map_err(|error| Fault::may_have_run(format!("Redis gave an unexpected reply: {error}")))
+        // The parser's own error quotes the reply, which may hold keys or values.
+        .map_err(|_| Fault::may_have_run("Redis gave a reply of an unexpected form"))
 }

@@ -197,7 +197,7 @@ impl Subscriber {
     ) -> Result<Arc<Connection>, Failure> {
         let request = self.request("SUBSCRIBE", "SSUBSCRIBE");
         let topology = &subscriptions.topology;
-        let sent = topology.deliver(&self.topic.1.name, &request, Lane::Messages);
+        let sent = topology.deliver(&self.topic.1.name, &request, Lane::Messages, None);
         let (reply, node, connection) = sent.await.map_err(|_| Failure::Outage)?;
         if let Err(fault) = refusal::accepted(reply, &node.address) {
             // A refused log-in may pass, as when a password is being changed.

@@ -115,6 +115,15 @@ impl Backend for Quorum {
         false
     }
 
+    fn admit(&self) -> Outcome<'_, ()> {
+        Box::pin(async {
+            let replies = self.survey(Backend::admit).await?;
+            // One unsafe member is enough to spoil a bare majority.
+            let refusal = faults(&replies).find(|fault| fault.is_config());
+            refusal.cloned().map_or(Ok(()), Err)
+        })
+    }
+
     fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer> {
         Box::pin(async move {
             let ask = |member: &'a Redis| member.acquire(claim, attempt);
@@ -126,12 +135,10 @@ impl Backend for Quorum {
             self.undo(claim, &replies).await;
             // A server whose link broke may still be out of reach, so the engine must keep trying.
             let stranded = faults(&replies).any(may_have_run);
-            answer.map_err(|fault| {
-                if stranded || fault.is_config() {
-                    fault
-                } else {
-                    Fault::not_run(fault.to_string())
-                }
+            answer.map_err(|fault| match fault.kind {
+                FaultKind::Young(_) if stranded => Fault::may_have_run(fault.to_string()),
+                FaultKind::MayHaveRun if !stranded => Fault::not_run(fault.to_string()),
+                _ => fault,
             })
         })
     }

@@ -1,7 +1,7 @@
 //! What a quorum has said, given each member's reply so far.
 
-use crate::base::fault::Fault;
-use crate::host::gather::{Replies, answers, worst_fault};
+use crate::base::fault::{Fault, FaultKind};
+use crate::host::gather::{Replies, answers, faults, worst_fault};
 use crate::protocol::{Answer, Refusal, token};
 use crate::status::{Holder, LockStatus};
 
@@ -46,11 +46,16 @@ impl<T> Votes<T> for Replies<T> {
             "{} of {servers} servers must agree, and {fault}",
             majority(servers)
         );
-        // Some members may have run it, whatever became of it on the others.
-        if fault.is_config() {
-            Fault::new(fault.kind, cause)
-        } else {
-            Fault::may_have_run(cause)
+        let youth = |fault: &Fault| match fault.kind {
+            FaultKind::Young(left) => Some(left),
+            _ => None,
+        };
+        let failed = faults(self).filter(|fault| youth(fault).is_none()).count();
+        match faults(self).filter_map(youth).min() {
+            _ if fault.is_config() => Fault::new(fault.kind, cause),
+            Some(left) if !self.vetoes(failed) => Fault::new(FaultKind::Young(left), cause),
+            // Some members may have run it, whatever became of it on the others.
+            _ => Fault::may_have_run(cause),
         }
     }
 }

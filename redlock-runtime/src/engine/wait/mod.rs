@@ -138,7 +138,10 @@ impl<'a> Waiter<'a> {
             Err(fault) => fault,
         };
         tracing::debug!(key = self.name, %fault, "asking Redis again");
-        match Box::pin(self.retry.pause(&self.claim.key, fault)).await {
+        let spared = self.retry.spared;
+        let paused = Box::pin(self.retry.pause(&self.claim.key, fault)).await;
+        self.wait.postpone(self.retry.spared - spared);
+        match paused {
             Ok(()) => Step::Ask,
             Err(fault) => Step::Denied(LockError::from_fault(fault).into()),
         }

@@ -73,12 +73,11 @@ impl Foreign {
     }
 
     fn call(&self, operation: &str, key: &str, token: &str) -> Request {
-        let script: &'static Script = if self.library.uses_hash() {
-            &HASH
-        } else {
-            &STRING
-        };
-        script.call(1).arg(key).arg(operation).arg(token)
+        self.release_script()
+            .call(1)
+            .arg(key)
+            .arg(operation)
+            .arg(token)
     }
 
     /// Neighbours of different versions listen in different places, so all are used.
@@ -152,6 +151,15 @@ impl Layout for Foreign {
         let marker = marker.map(|marker| (marker.suffix, millis(marker.life)));
         let request = self.call("release", &claim.key, &claim.token);
         self.announcing(request.arg(marker.unwrap_or_default()), &claim.key)
+    }
+
+    /// It is the script of every other operation too.
+    fn release_script(&self) -> &'static Script {
+        if self.library.uses_hash() {
+            &HASH
+        } else {
+            &STRING
+        }
     }
 
     fn fence(&self, claim: &Claim, _: u64) -> Request {

@@ -190,6 +190,10 @@ impl Layout for Native {
             .arg(stored.map(|stored| tie(&claim.token, stored)))
     }
 
+    fn release_script(&self) -> &'static Script {
+        &RELEASE
+    }
+
     fn entries_key(&self, key: &str) -> Option<String> {
         Some(names::queue(&self.naming, key).1)
     }

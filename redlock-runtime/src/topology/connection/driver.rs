@@ -66,7 +66,7 @@ impl Driver {
         let Session {
             halves,
             serial,
-            run_id,
+            info,
         } = match session.await {
             Ok(session) => session,
             Err(fault) => {
@@ -75,8 +75,9 @@ impl Driver {
             }
         };
         if identifies && let Some(incarnation) = &self.incarnation {
-            incarnation.note_login(run_id);
+            incarnation.note_login(info.as_ref());
         }
+        drop(info);
         let (reader, writer) = halves;
         {
             let mut state = lock(&connection.state);
@@ -106,7 +107,9 @@ impl Driver {
     }
 
     fn note_break(&self) {
-        self.incarnation.iter().for_each(|it| it.note_break());
+        self.incarnation
+            .iter()
+            .for_each(|it| it.note_break(self.dial.host.now()));
     }
 
     /// Follows the credentials as they rotate. It never completes.

@@ -147,6 +147,11 @@ impl<'a> Wait<'a> {
         self.queue.may_have_entry &= asked < self.last.answered;
     }
 
+    /// Leaves `time`, in which nobody could have got the key, out of the wait.
+    pub(super) fn postpone(&mut self, time: Duration) {
+        (self.deadline, self.overtime) = (self.deadline + time, self.overtime + time);
+    }
+
     /// Whether Redis may have anything under the token.
     pub(super) fn has_traces(&self) -> bool {
         self.may_hold || self.queue.may_have_entry
