@@ -168,7 +168,7 @@ impl ClientBuilder {
         self.set(|to| to.sentinel_password = Some(Secret(password.into())))
     }
 
-    /// A lock counts only once `count` replicas have it. A shortfall undoes the acquisition and
+    /// A lock, a renewal, a marker or a fence counts only once `count` replicas have it. A shortfall
     /// is treated as an outage. Default: 0.
     pub fn replicas(self, count: usize) -> Self {
         self.set(|to| {

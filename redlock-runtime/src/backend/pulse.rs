@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::future::try_join_all;
 use once_cell::sync::Lazy;
 
+use super::Backend;
 use super::redis::Redis;
 use crate::base::fault::Fault;
 use crate::base::hash;
@@ -25,6 +26,10 @@ pub(super) async fn take(redis: &Redis, patience: Duration) -> Result<u64, Fault
             .connection(Lane::Urgent(patience))?
             .ask(&request)
             .await?;
+        // A primary that is cut off from its replicas may have been replaced by one of them.
+        if redis.replicas.is_some() {
+            redis.ping(&key, patience).await?;
+        }
         let alarm: Option<Vec<u8>> = decode(alarm)?;
         Ok::<u64, Fault>(hash(&(slot, node.address.to_string(), alarm)))
     };

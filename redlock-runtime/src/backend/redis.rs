@@ -59,10 +59,14 @@ impl Redis {
         Box::pin(async move {
             let mut request = self.layout.release(claim, marker.as_ref(), self.key_set());
             request.is_final = is_final;
-            reply::flag(match self.ask_whole(&claim.key, &request).await {
-                Some(reply) => reply?,
-                None => Box::pin(self.release_alone(claim, marker.as_ref())).await?,
-            })
+            reply::flag(
+                match self.ask_to_release(claim, &request, marker.is_some()).await {
+                    Err(fault) if fault.kind == FaultKind::Migrating => {
+                        Box::pin(self.release_alone(claim, marker.as_ref())).await?
+                    }
+                    reply => reply?,
+                },
+            )
         })
     }
 
@@ -128,29 +132,44 @@ impl Redis {
             Some(set.arg("NX").arg("PX").arg(millis(marker.life)))
         });
         let Some(store) = store else {
-            return self.ask(&claim.key, &release).await;
+            return self.ask_to_release(claim, &release, marker.is_some()).await;
         };
         self.ask(&claim.key, &store).await?;
-        let reply = self.ask(&claim.key, &release).await?;
+        let reply = self.ask_to_release(claim, &release, true).await?;
         // After a long pause between the two, the value has expired under a fresh marker.
         self.ask(&claim.key, &store).await.map(|_| reply)
     }
 
-    /// Sends a write, and waits for replicas to have it. `WAIT` covers only its own connection.
-    async fn replicated(
+    /// Sends a write, and waits for any replicas to have it. `WAIT` covers only its own connection.
+    async fn write(&self, key: &str, request: &Request, lane: Lane) -> Result<Value, Fault> {
+        let Some(replicas) = &self.replicas else {
+            return self.topology.send(key, request, lane).await;
+        };
+        Box::pin(async move {
+            let (reply, connection) = self
+                .topology
+                .send_traced(key, request, Lane::Blocking)
+                .await?;
+            // These say that the key is not the caller's, which no replica can change.
+            if !matches!(reply, Value::Nil | Value::Int(0)) {
+                replicas.wait(&connection).await?;
+            }
+            Ok(reply)
+        })
+        .await
+    }
+
+    /// Of releases, only one that leaves a marker does harm if a failover loses it.
+    async fn ask_to_release(
         &self,
-        key: &str,
-        write: &Request,
-        replicas: &Replicas,
-    ) -> Result<(), Fault> {
-        let (written, connection) = self
-            .topology
-            .send_traced(key, write, Lane::Blocking)
-            .await?;
-        if !reply::flag(written)? {
-            return Err(Fault::not_run("the key vanished before replicas had it"));
+        claim: &Claim,
+        request: &Request,
+        marks: bool,
+    ) -> Result<Value, Fault> {
+        match marks && self.replicas.is_some() {
+            true => Box::pin(self.write(&claim.key, request, Lane::Commands)).await,
+            false => self.ask(&claim.key, request).await,
         }
-        replicas.wait(&connection).await
     }
 }
 
@@ -208,10 +227,12 @@ impl Backend for Redis {
     }
 
     fn confirm<'a>(&'a self, claim: &'a Claim, term: Duration) -> Option<Outcome<'a, ()>> {
-        let replicas = self.replicas.as_ref()?;
+        self.replicas?;
         Some(Box::pin(async move {
-            let renew = self.layout.renew(claim, term);
-            self.replicated(&claim.key, &renew, replicas).await
+            match self.renew(claim, term, Duration::MAX).await? {
+                true => Ok(()),
+                false => Err(Fault::not_run("the key vanished before replicas had it")),
+            }
         }))
     }
 
@@ -224,8 +245,7 @@ impl Backend for Redis {
         Box::pin(async move {
             let request = self.layout.renew(claim, term);
             reply::flag(
-                self.topology
-                    .send(&claim.key, &request, Lane::Urgent(patience))
+                self.write(&claim.key, &request, Lane::Urgent(patience))
                     .await?,
             )
         })
@@ -242,7 +262,7 @@ impl Backend for Redis {
                 return Ok(Vec::new());
             };
             let lane = Lane::Urgent(patience);
-            decode(self.topology.send(&first.key, &request, lane).await?)
+            decode(self.write(&first.key, &request, lane).await?)
         })
     }
 
@@ -282,7 +302,10 @@ impl Backend for Redis {
     }
 
     fn fence<'a>(&'a self, claim: &'a Claim, floor: u64) -> Outcome<'a, Option<u64>> {
-        let draw = move || self.send(&claim.key, move |_| self.layout.fence(claim, floor));
+        let draw = move || async move {
+            self.write(&claim.key, &self.layout.fence(claim, floor), Lane::Commands)
+                .await
+        };
         Box::pin(async move {
             let mut reply = draw().await;
             // There are shards behind this one address.
@@ -364,19 +387,17 @@ impl Backend for Redis {
         Box::pin(async move {
             // A write, since a server that is full or a replica still answers reads.
             let write = Request::new("SET").arg(self.layout.ping_key(key)).arg(1);
-            let write = write.arg("PX").arg(1);
             match self
-                .topology
-                .send(key, &write, Lane::Urgent(patience))
+                .write(key, &write.arg("PX").arg(1), Lane::Urgent(patience))
                 .await
             {
                 // With no prefix, the ACL may allow the user's keys alone.
-                Err(fault) if fault.kind == FaultKind::Denied => return Ok(()),
-                reply => reply?,
-            };
-            match &self.replicas {
-                Some(replicas) => self.replicated(key, &write, replicas).await,
-                None => Ok(()),
+                Err(fault)
+                    if fault.kind == FaultKind::Denied && self.layout.naming().stem.is_empty() =>
+                {
+                    Ok(())
+                }
+                reply => reply.map(drop),
             }
         })
     }

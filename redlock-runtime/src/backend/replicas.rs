@@ -1,4 +1,4 @@
-//! Waiting for replicas before a lock counts.
+//! Waiting for replicas before a write counts.
 
 use std::sync::Once;
 use std::time::Duration;
@@ -43,7 +43,7 @@ impl Replicas {
             reply => decode(reply?)?,
         };
         if reached < wanted {
-            return Err(Fault::not_run(format!(
+            return Err(Fault::may_have_run(format!(
                 "{reached} of the {wanted} replicas that `replicas` asks for had the lock in time"
             )));
         }
