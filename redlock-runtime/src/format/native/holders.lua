@@ -64,8 +64,9 @@ end
 
 local function extend(lock, token, term)
   extend_key(lock.key, term)
-  if lock.limit then
-    call('ZADD', lock.key, 'GT', digits(now() + term), token)
+  -- Redis 6.0 has no ZADD GT.
+  if lock.limit and tonumber(call('ZSCORE', lock.key, token)) < now() + term then
+    call('ZADD', lock.key, digits(now() + term), token)
     expire_with_last_holder(lock)
   end
 end
