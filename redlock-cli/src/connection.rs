@@ -66,8 +66,10 @@ impl From<FormatName> for Format {
 }
 
 impl Connection {
-    pub async fn connect(&self) -> Result<Client, Failure> {
-        Ok(self.builder()?.connect().await?)
+    /// A client that only looks at locks or breaks them. It is lazy, so that a server which is too
+    /// young or unsafe to grant locks is neither waited for nor refused.
+    pub fn observer(&self) -> Result<Client, Failure> {
+        Ok(self.builder()?.connect_lazy()?)
     }
 
     pub fn builder(&self) -> Result<ClientBuilder, Failure> {

@@ -34,7 +34,7 @@ pub struct Options {
 }
 
 pub async fn main(connection: &Connection, options: Options) -> Result<Status, Failure> {
-    let (client, key) = (connection.connect().await?, options.key.as_str());
+    let (client, key) = (connection.observer()?, options.key.as_str());
     let not_broken = |why: &str| Failure::new(Status::NO, format!("{key:?} was not broken: {why}"));
     let lock = client.status(key).await?;
     if lock.holders.is_empty() {
@@ -129,14 +129,14 @@ fn consequence(state: LockState, holder: &Holder) -> String {
     match state {
         LockState::Done => "Without its marker, the job runs again at the next call.".into(),
         LockState::MinHold => {
-            "Nothing is running. Without its marker, the next caller enters at once.".into()
+            "Nothing is running. Without its marker, the next caller enters.".into()
         }
         _ if holder.pid.is_none() => "The key is another program's, which is not told and may run \
             on beside the next holder."
             .into(),
         _ => format!(
-            "If {process} is alive, it gets `Lost` at its next renewal, within a third of its ttl. \
-             Until it stops, it runs beside the next holder."
+            "If {process} is alive, it is told and gets `Lost`. The next holder enters once it has \
+             stopped, or after the restart delay."
         ),
     }
 }

@@ -39,7 +39,7 @@ pub struct Options {
 }
 
 pub async fn main(connection: &Connection, options: Options) -> Result<Status, Failure> {
-    let client = connection.connect().await?;
+    let client = connection.observer()?;
     let (mut seen, hasher) = (HashSet::new(), RandomState::new());
     let mut is_new = |key: &str| match seen.len() {
         ..REMEMBERED => seen.insert(hasher.hash_one(key)),

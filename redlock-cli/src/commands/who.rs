@@ -25,7 +25,7 @@ pub struct Options {
 }
 
 pub async fn main(connection: &Connection, options: Options) -> Result<Status, Failure> {
-    let lock = connection.connect().await?.status(&options.key).await?;
+    let lock = connection.observer()?.status(&options.key).await?;
     let answer = if options.json {
         json::line(&lock)?
     } else {

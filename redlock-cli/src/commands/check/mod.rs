@@ -4,7 +4,7 @@ mod finding;
 mod servers;
 mod trial;
 
-use redlock_runtime::{ClientBuilder, ConfigKind};
+use redlock_runtime::{ClientBuilder, ConfigKind, Hazard};
 use serde::Serialize;
 
 use self::finding::{Finding, Level};
@@ -51,6 +51,10 @@ pub async fn main(connection: &Connection, options: Options) -> Result<Status, F
 }
 
 async fn examine(builder: ClientBuilder) -> Result<Vec<Finding>, Failure> {
+    // A hazard is a finding here, and the trial's keys are its own.
+    let builder = builder
+        .allow_unsafe(Hazard::Eviction)
+        .allow_unsafe(Hazard::Server);
     let holder = match builder.clone().connect().await {
         Err(error) if error.config_kind() == Some(ConfigKind::Rights) => {
             return Ok(vec![trial::missing_rights(error)]);

@@ -7,7 +7,7 @@ use redlock_runtime::{Inspection, ServerFacts};
 
 use super::finding::Finding;
 
-const OLDEST_VERSION: [u32; 2] = [6, 2];
+const OLDEST_VERSION: [u32; 2] = [6, 0];
 const SLOW: Duration = Duration::from_millis(20);
 
 pub fn judge(inspection: &Inspection) -> Vec<Finding> {
@@ -88,7 +88,7 @@ fn version(server: &ServerFacts) -> Finding {
         return Finding::warning(
             "version",
             format!("{version} is not supported"),
-            "upgrade to Redis 6.2 or later, or to Valkey",
+            "upgrade to Redis 6.0 or later, or to Valkey",
         );
     }
     Finding::ok("version", version)
@@ -97,6 +97,10 @@ fn version(server: &ServerFacts) -> Finding {
 fn eviction(server: &ServerFacts) -> Finding {
     match server.eviction_policy.as_deref() {
         Some("noeviction") => Finding::ok("eviction", "noeviction"),
+        Some(policy) if !server.may_evict => Finding::ok(
+            "eviction",
+            format!("{policy}, which evicts nothing without a maxmemory"),
+        ),
         Some(policy) => Finding::unfit(
             "eviction",
             format!("{policy} may evict a held lock when memory is full"),
@@ -108,12 +112,17 @@ fn eviction(server: &ServerFacts) -> Finding {
 
 fn persistence(server: &ServerFacts, in_quorum: bool) -> Finding {
     let remedy = match in_quorum {
-        true => {
-            "set appendonly yes and appendfsync always, or keep a restarted server down for the longest ttl"
-        }
-        false => "set appendonly yes, or have your store check fences",
+        true => "set appendonly yes and appendfsync always, or have your store refuse a second run",
+        false => "set appendonly yes, or have your store refuse a second run",
     };
+    let may_lag = server
+        .append_fsync
+        .as_deref()
+        .is_some_and(|policy| policy != "always");
     let text = match (server.append_only, server.snapshots) {
+        (Some(true), _) if in_quorum && may_lag => {
+            "an append-only file that is not synced at each write, so a crash forgets recent `once` markers"
+        }
         (Some(true), _) => return Finding::ok("persistence", "an append-only file"),
         (Some(false), Some(false)) => "none, so a restart forgets every lock and `once` marker",
         (Some(false), _) => {

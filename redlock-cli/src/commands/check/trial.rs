@@ -104,13 +104,18 @@ async fn until_renewed(holder: &Guard) {
     }
 }
 
-/// Read locks and markers use commands of their own.
+/// Read locks, permits and markers use commands of their own.
 async fn native_kinds(one: &Client, other: &Client, key: &str) -> Result<(), Setback> {
     let lock = |client: &Client| client.lock(key).ttl(TTL).wait(WAIT);
     for reader in [
         lock(one).shared().acquire().await?,
         lock(other).shared().acquire().await?,
     ] {
+        if other.lock(key).ttl(TTL).try_acquire().await?.is_some() {
+            return Err(Setback::Wrong("a writer entered beside a reader"));
+        }
+        // This renews it too.
+        reader.fence().await?;
         reader.release().await?;
     }
     expect(
@@ -120,6 +125,14 @@ async fn native_kinds(one: &Client, other: &Client, key: &str) -> Result<(), Set
         "the release of a read lock left the key held",
     )
     .await?;
+    if !one.inspect().await?.is_quorum {
+        let permit = lock(one).permits(1).acquire().await?;
+        if lock(other).permits(1).try_acquire().await?.is_some() {
+            return Err(Setback::Wrong("a second caller got the only permit"));
+        }
+        permit.fence().await?;
+        permit.release().await?;
+    }
     lock(one)
         .once(WAIT)
         .run(async |lease| lease.complete())

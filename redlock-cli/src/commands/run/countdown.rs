@@ -31,7 +31,7 @@ impl fmt::Display for Cause {
             Self::Expiring => {
                 "the lock is running out (it cannot be renewed, or --max-hold is near)"
             }
-            Self::Lost => "the lock was broken",
+            Self::Lost => "the lock was broken or lost",
             Self::LeftBehind => "the program has left processes behind",
         })
     }

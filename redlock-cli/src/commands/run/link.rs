@@ -30,8 +30,7 @@ pub const SUPERVISOR_NAME: &str = "lock-supervisor";
 #[derive(Serialize, Deserialize)]
 pub enum Order {
     Start(Start),
-    /// The lease is certain until this time on [`countdown::now`](super::countdown::now).
-    Extend(Duration),
+    Extend(Outlook),
     Lost,
     Signal(i32),
 }
@@ -41,7 +40,14 @@ pub struct Start {
     pub program: Vec<OsString>,
     pub fence: Option<u64>,
     pub grace: Duration,
-    pub lease_end: Duration,
+    pub outlook: Outlook,
+}
+
+/// What becomes of the lease if no more is heard, as times on [`countdown::now`](super::countdown::now).
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Outlook {
+    pub doubt: Duration,
+    pub end: Duration,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -7,6 +7,7 @@
 //! Each of the three has a process group of its own. `redlock` holds the lock, and keeps telling
 //! the supervisor until when it is certain. The supervisor stops the program unless it hears that
 //! in time, so a `redlock` that is killed, frozen or blocked is as safe as one that has lost Redis.
+//! In the same way it suspends the program for as long as the lease is in doubt.
 
 mod countdown;
 mod family;

@@ -67,8 +67,14 @@ pub fn main() -> Result<Status, Failure> {
             Ok(program) => {
                 report(Report::Started(program.as_raw_pid()));
                 let _ = announce.send(program);
-                let countdown = Countdown::new(start.grace, start.lease_end);
-                report(Report::Ended(watch(program, countdown, &events, report)));
+                let countdown = Countdown::new(start.grace, start.outlook.end);
+                report(Report::Ended(watch(
+                    program,
+                    countdown,
+                    start.outlook.doubt,
+                    &events,
+                    report,
+                )));
             }
             Err((status, cause)) => report(Report::NotStarted(status.0, cause)),
         }
@@ -77,7 +83,7 @@ pub fn main() -> Result<Status, Failure> {
 }
 
 fn spawn(start: &Start, stdin: OwnedFd) -> Result<Pid, (Status, String)> {
-    if start.lease_end <= now() + start.grace {
+    if start.outlook.end <= now() + start.grace {
         let cause = "the lock ran out before the program could start; check Redis, or raise --ttl";
         return Err((Status::UNAVAILABLE, cause.into()));
     }
@@ -111,14 +117,24 @@ fn spawn(start: &Start, stdin: OwnedFd) -> Result<Pid, (Status, String)> {
 fn watch(
     program: Pid,
     mut countdown: Countdown,
+    mut doubt: Duration,
     events: &Receiver<Event>,
     report: impl Fn(Report),
 ) -> Ending {
-    let (mut ending, mut is_abandoned) = (None, false);
+    let (mut ending, mut is_abandoned, mut is_paused) = (None, false, false);
     loop {
         let is_ending = ending.is_some() || is_abandoned;
         let longest = if is_ending { POLL } else { LONGEST_SLEEP };
-        let sleep = countdown.next_step().saturating_sub(now()).min(longest);
+        let next_pause = if is_paused || countdown.is_cut_short() {
+            Duration::MAX
+        } else {
+            doubt
+        };
+        let sleep = countdown
+            .next_step()
+            .min(next_pause)
+            .saturating_sub(now())
+            .min(longest);
         let sleep = if countdown.is_over(now()) {
             POLL
         } else {
@@ -127,8 +143,13 @@ fn watch(
         let first = events.recv_timeout(sleep);
         for event in first.into_iter().chain(events.try_iter()) {
             match event {
-                Event::Order(Order::Extend(lease_end)) => countdown.extend(lease_end),
+                Event::Order(Order::Extend(outlook)) => {
+                    countdown.extend(outlook.end);
+                    doubt = outlook.doubt;
+                }
                 Event::Order(Order::Lost) => countdown.lose(),
+                Event::Order(Order::Signal(signal))
+                    if is_paused && signal == Signal::CONT.as_raw() => {}
                 Event::Order(Order::Signal(signal)) => pass_on(signal, program, ending.is_none()),
                 Event::Order(Order::Start(_)) => {}
                 Event::Abandoned => is_abandoned = true,
@@ -153,6 +174,19 @@ fn watch(
                 family(&countdown).signal(Signal::CONT);
             }
             report(Report::Stopping(cause, time));
+        }
+        // A program that has been told to end gets its grace, whoever else may hold the lock by then.
+        let must_pause = now() >= doubt && !countdown.is_cut_short();
+        if std::mem::replace(&mut is_paused, must_pause) != must_pause {
+            let family = Family {
+                group: Some(program),
+                with_descendants: true,
+            };
+            family.signal(if must_pause {
+                Signal::STOP
+            } else {
+                Signal::CONT
+            });
         }
         if is_abandoned || countdown.is_over(now()) {
             family(&countdown).signal(Signal::KILL);

@@ -9,12 +9,15 @@ use rustix::process::Pid;
 use serde::{Deserialize, Serialize};
 
 use super::countdown::{self, Cause};
-use super::link::{Order, Report, Start, Supervisor};
+use super::link::{Order, Outlook, Report, Start, Supervisor};
 use super::signals::{self, Signals};
 use super::terminal::Terminal;
 use crate::failure::{Failure, Status};
 use crate::output::say;
 use crate::output::text::brief;
+
+/// A doubt, and its end, reach the supervisor within this time.
+const LONGEST_TICK: Duration = Duration::from_millis(50);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Ending {
@@ -50,10 +53,10 @@ impl Term<'_> {
             program: program.to_vec(),
             fence,
             grace: self.grace,
-            lease_end: self.lease_end(),
+            outlook: self.outlook(),
         };
         self.supervisor.order(&Order::Start(start)).await;
-        let period = (self.grace / 8).clamp(Duration::from_millis(1), Duration::from_secs(1));
+        let period = (self.grace / 8).clamp(Duration::from_millis(1), LONGEST_TICK);
         let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + period, period);
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         let mut terminal = Terminal::default();
@@ -64,7 +67,7 @@ impl Term<'_> {
                     is_lost = true;
                     Some(Order::Lost)
                 }
-                _ = ticks.tick(), if !is_lost => Some(Order::Extend(self.lease_end())),
+                _ = ticks.tick(), if !is_lost => Some(Order::Extend(self.outlook())),
                 signal = self.signals.next() => Some(Order::Signal(signal as i32)),
                 report = self.supervisor.report() => match report {
                     Some(Report::Started(pid)) => {
@@ -94,10 +97,14 @@ impl Term<'_> {
         }
     }
 
-    fn lease_end(&self) -> Duration {
+    fn outlook(&self) -> Outlook {
         // The clock is read first, so that a pause between the two makes the answer early.
         let now = countdown::now();
-        now.saturating_add(self.lease.time_left().unwrap_or(Duration::MAX))
+        let after = |left: Option<Duration>| now.saturating_add(left.unwrap_or(Duration::MAX));
+        Outlook {
+            doubt: after(self.lease.time_until_doubt()),
+            end: after(self.lease.time_left()),
+        }
     }
 
     /// Does for a suspended program what would have happened had it been in our process group.

@@ -44,7 +44,7 @@ pub async fn main(connection: &Connection, options: Options) -> Result<Status, F
             "top needs a terminal; in a script, use `redlock ls`",
         ));
     }
-    let client = connection.connect().await?;
+    let client = connection.observer()?;
     let mut signals = [
         signal(SignalKind::terminate())?,
         signal(SignalKind::interrupt())?,
