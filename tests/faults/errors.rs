@@ -72,7 +72,7 @@ async fn a_changed_password_is_config() {
 async fn a_wrong_or_missing_password_is_config_at_connect() {
     let server = Server::builder().password("another").start();
     for login in [format!(":{PASSWORD}@"), String::new()] {
-        let url = format!("redis://{login}{}", server.addr());
+        let url = redlock_testkit::undelayed(&format!("redis://{login}{}", server.addr()));
         let connecting = builder(&url).timeout(LONG).connect();
         let error = within_deadline("it fails", connecting).await.unwrap_err();
         assert_eq!(error.kind(), ErrorKind::Config);

@@ -50,7 +50,11 @@ async fn a_holder_that_may_not_publish_still_hands_over() {
     let server = server_with("~redlock:* resetchannels +@all");
     let mute = connect(&server.url()).await;
     server.run("ACL SETUSER free on >secret ~* &* +@all");
-    let free = connect(&format!("redis://free:secret@{}", server.addr())).await;
+    let free = connect(&redlock_testkit::undelayed(&format!(
+        "redis://free:secret@{}",
+        server.addr()
+    )))
+    .await;
     let holder = take(mute.lock("k")).await;
     let waiter = enqueue(&free, free.lock("k")).await;
     holder.release().await.unwrap();

@@ -48,7 +48,7 @@ impl Pair {
             let cluster = Cluster::start();
             let mode = format!(
                 "clusterServersConfig:\n  nodeAddresses: ['{}']",
-                cluster.nodes()[0].url()
+                cluster.nodes()[0].plain_url()
             );
             (Servers::Cluster(cluster), mode)
         } else {

@@ -225,8 +225,8 @@ async fn replicated() {
     let replica = primary.start_replica();
     let yaml = format!(
         "replicatedServersConfig:\n  nodeAddresses: ['{}', '{}']",
-        replica.url(),
-        primary.url()
+        replica.plain_url(),
+        primary.plain_url()
     );
     both_read(&yaml, &[Current, Older]).await;
 }
@@ -236,8 +236,8 @@ async fn master_slave() {
     let replica = primary.start_replica();
     let yaml = format!(
         "masterSlaveServersConfig:\n  masterAddress: {}\n  slaveAddresses: ['{}']",
-        primary.url(),
-        replica.url()
+        primary.plain_url(),
+        replica.plain_url()
     );
     both_read(&yaml, &[Current, Older]).await;
 }

@@ -58,7 +58,7 @@ fn a_bad_url_or_setting_is_reported_at_once_and_without_a_runtime() {
 async fn the_checks_of_connect_precede_any_body_and_are_made_again_after_a_refusal() {
     let server = Server::start();
     server.run("ACL SETUSER app on >secret ~* &* +@all -eval -evalsha");
-    let url = format!("redis://app:secret@{}", server.addr());
+    let url = redlock_testkit::undelayed(&format!("redis://app:secret@{}", server.addr()));
     let client = Client::builder(&url).connect_lazy().unwrap();
 
     // A bare `SET` is allowed, and nothing could release it.

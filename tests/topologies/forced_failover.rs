@@ -15,7 +15,11 @@ use crate::common::*;
 /// A client that hears of a failover only while the link is open.
 async fn behind_a_link(group: &Sentinel) -> (Proxy, Client) {
     let link = Proxy::to(&group.sentinels()[0]);
-    let url = format!("redis+sentinel://{}/{}", link.addr(), Sentinel::SERVICE);
+    let url = redlock_testkit::undelayed(&format!(
+        "redis+sentinel://{}/{}",
+        link.addr(),
+        Sentinel::SERVICE
+    ));
     let client = connect(&url).await;
     (link, client)
 }

@@ -17,7 +17,10 @@ fn proxied(quorum: &Quorum) -> (Vec<Proxy>, String) {
         .iter()
         .map(|proxy| proxy.addr().to_string())
         .collect();
-    (proxies, format!("redis+quorum://{}", hosts.join(",")))
+    (
+        proxies,
+        redlock_testkit::undelayed(&format!("redis+quorum://{}", hosts.join(","))),
+    )
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -304,7 +307,7 @@ async fn the_same_server_twice_is_refused_under_any_name() {
     let (one, two) = (Server::start(), Server::start());
     let alias = Proxy::to(&one);
     alias.set_latency(Duration::from_millis(100));
-    let by_name = format!("redis://localhost:{}", one.port());
+    let by_name = redlock_testkit::undelayed(&format!("redis://localhost:{}", one.port()));
     for again in [
         one.url(),
         redlock_testkit::undelayed(&format!("{}/1", one.plain_url())),
@@ -315,7 +318,11 @@ async fn the_same_server_twice_is_refused_under_any_name() {
         let error = refusal(Client::quorum([one.url(), again, two.url()])).await;
         assert_error(&error, ErrorKind::Config, "twice");
     }
-    let url = format!("redis+quorum://{0},{1},{0}", one.addr(), two.addr());
+    let url = redlock_testkit::undelayed(&format!(
+        "redis+quorum://{0},{1},{0}",
+        one.addr(),
+        two.addr()
+    ));
     assert_error(&refusal(builder(&url)).await, ErrorKind::Config, "twice");
 }
 

@@ -58,7 +58,11 @@ async fn announcements_make_the_client_ask_more_often_than_its_poll_could() {
     let group = Sentinel::start_with(&Server::builder(), 0);
     let sentinel = &group.sentinels()[0];
     let link = Proxy::to(sentinel);
-    let url = format!("redis+sentinel://{}/{}", link.addr(), Sentinel::SERVICE);
+    let url = redlock_testkit::undelayed(&format!(
+        "redis+sentinel://{}/{}",
+        link.addr(),
+        Sentinel::SERVICE
+    ));
     let _client = connect(&url).await;
     eventually("the client subscribes to both announcements", || {
         let clients = sentinel.clients();
@@ -217,11 +221,11 @@ async fn follow_rebuilt_group(returning: usize) {
     let primary = former.failover();
     let links: Vec<_> = former.sentinels().iter().map(Proxy::to).collect();
     let hosts: Vec<_> = links.iter().map(|link| link.addr().to_string()).collect();
-    let client = connect(&format!(
+    let client = connect(&redlock_testkit::undelayed(&format!(
         "redis+sentinel://{}/{}",
         hosts.join(","),
         Sentinel::SERVICE
-    ))
+    )))
     .await;
     await_move(&client, primary).await;
 
@@ -252,7 +256,11 @@ fn add_sentinel(group: &Sentinel, link: &Proxy) -> Server {
 async fn sentinels_that_replace_those_in_the_url_are_followed() {
     let group = Sentinel::start();
     let listed = Proxy::to(&group.sentinels()[0]);
-    let url = format!("redis+sentinel://{}/{}", listed.addr(), Sentinel::SERVICE);
+    let url = redlock_testkit::undelayed(&format!(
+        "redis+sentinel://{}/{}",
+        listed.addr(),
+        Sentinel::SERVICE
+    ));
     let client = connect(&url).await;
     let (added, replica) = (add_sentinel(&group, &listed), group.replicas()[0]);
     group.sentinels().iter().for_each(Server::kill);
@@ -268,7 +276,11 @@ async fn sentinels_that_replace_those_in_the_url_are_followed() {
 async fn a_stranger_at_a_former_sentinels_address_is_not_believed() {
     let (group, elsewhere) = (Sentinel::start_with(&Server::builder(), 0), Server::start());
     let (primary, listed) = (group.primary(), &group.sentinels()[0]);
-    let url = format!("redis+sentinel://{}/{}", listed.addr(), Sentinel::SERVICE);
+    let url = redlock_testkit::undelayed(&format!(
+        "redis+sentinel://{}/{}",
+        listed.addr(),
+        Sentinel::SERVICE
+    ));
     let client = connect(&url).await;
 
     // The same port, with another id and a higher epoch.

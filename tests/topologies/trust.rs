@@ -96,12 +96,12 @@ async fn the_url_alone_can_give_every_certificate() {
     let identity = format!("{}{}", certificates.client_key, certificates.client_cert);
     std::fs::write(server.dir().join("both.pem"), identity).unwrap();
     for url in [
-        format!(
+        redlock_testkit::undelayed(&format!(
             "rediss://127.0.0.1:{port}?tls_ca_file={dir}/ca.pem&tls_server_name=cache.invalid&tls_client_file={dir}/both.pem"
-        ),
-        format!(
+        )),
+        redlock_testkit::undelayed(&format!(
             "redis://127.0.0.1:{port}?ssl=true&tls_pin_file={dir}/cert.pem&ssl_certfile={dir}/cert.pem&ssl_keyfile={dir}/key.pem"
-        ),
+        )),
         format!(
             "127.0.0.1:{port},ssl=True,sslHost=cache.invalid,ssl_ca_certs={dir}/ca.pem,tls_client_file={dir}/both.pem"
         ),
@@ -138,10 +138,16 @@ async fn tls_on_one_side_only_names_the_scheme_to_write() {
     let plain = Server::start();
     let secure = Server::builder().tls(&Certificates::generate()).start();
     for (url, remedy) in [
-        (format!("rediss://{}", plain.addr()), "write redis://"),
-        (format!("redis://{}", secure.addr()), "write rediss://"),
         (
-            format!("redis://:password@{}", secure.addr()),
+            redlock_testkit::undelayed(&format!("rediss://{}", plain.addr())),
+            "write redis://",
+        ),
+        (
+            redlock_testkit::undelayed(&format!("redis://{}", secure.addr())),
+            "write rediss://",
+        ),
+        (
+            redlock_testkit::undelayed(&format!("redis://:password@{}", secure.addr())),
             "write rediss://",
         ),
     ] {

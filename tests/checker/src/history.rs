@@ -100,6 +100,19 @@ pub enum Event {
         call: CallId,
         at: Micros,
     },
+    /// Its lease was seen to be in doubt. Its body is not polled until it has `Resumed`.
+    Doubted {
+        call: CallId,
+        at: Micros,
+    },
+    Resumed {
+        call: CallId,
+        at: Micros,
+    },
+    /// Its body was dropped at an await.
+    Dropped {
+        call: CallId,
+    },
     Fenced {
         call: CallId,
         key: String,
@@ -184,6 +197,14 @@ pub enum Event {
         minority: bool,
     },
     DataLoss(DataLoss),
+    /// A server has started, or has been promoted, by then.
+    NewPrimary {
+        at: Micros,
+    },
+    /// A primary that had been replaced went on taking writes.
+    TwoPrimaries {
+        span: Span,
+    },
     /// By now every sentinel has announced the primary that a [`DataLoss`] brought.
     Announced {
         at: Micros,

@@ -19,6 +19,15 @@ pub const LONGEST_OUTAGE: Micros = 30 * SECOND;
 /// So many of one client's waiters have a place in Redis.
 pub const FRONT: usize = 100;
 
+/// A new primary grants no lock for this long, and for up to a second longer.
+pub const RESTART_DELAY: Micros = 3 * SECOND;
+pub const YOUTH: Micros = RESTART_DELAY + SECOND;
+
+/// For how long a key is kept after a body that has `run` for so long is dropped.
+pub fn lock_delay(run: Micros) -> Micros {
+    run.clamp(250 * MS, 3 * SECOND)
+}
+
 /// A lease ends this long before its key can, which is the time that a body has to be dropped.
 pub fn margin(term: Micros) -> Micros {
     (term / 10).min(term / 100 + 250 * MS) + 2 * MS
@@ -46,7 +55,8 @@ excuses! {
     Finishing: "It too may finish beside its successor, and a body around it is dropped only then";
     Local: "During an outage, only callers on the same client exclude each other.";
     ClockStepped: "Redis expires keys by wall time, so a jump forward ends leases early.";
-    DataLost: "The new primary may lack the key, and let a second holder in.";
+    CutOff: "It goes on confirming the holder's key while its successor grants that to someone else";
+    DataLost: "They enter at once after a restart or a failover, and are not paused";
 
     // For a marker that does not keep a caller out, and a fence that does not rise.
     MarkerLost: "Redis lost the marker, in a failover, a restart, an eviction or a forced unlock.";
@@ -54,7 +64,7 @@ excuses! {
     FenceFell: "fences keep rising after Redis loses its data, as long as the clock of whichever server answers has not gone back";
 
     // For an error.
-    OutlastedLease: "Nothing, if it ends {} ms and a few round trips before the lease would. A lease has two thirds of its term left at all times, less the margin", RECOVERY / MS;
+    OutlastedLease: "It keeps its lease if the outage ends {} ms and a few round trips before the lease would. A lease has two thirds of its term left at all times, less the margin", RECOVERY / MS;
     OutlastedWait: "or until `wait` ends, whichever is later; {} s if the call waits forever. The tries are up to {} ms apart, or a third of `timeout` while a quorum has a silent server. Then `Unavailable`", LONGEST_OUTAGE / SECOND, RETRY / MS;
     Unfenced: "A call with `fence` gives `Unavailable` once its fence has been held up for `timeout`, or its lease has ended meanwhile";
     LostCaller: "A body that has lost its lease starts no further finishing call, which gets `Unavailable` whatever its `on_unavailable` says";

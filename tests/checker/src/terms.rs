@@ -94,6 +94,8 @@ pub struct Precision {
     pub queues: bool,
     /// Whether a key counts only once the replica that would take over has it.
     pub waits_for_replicas: bool,
+    /// Whether every client has the default `restart_delay` and `lock_delay`.
+    pub has_delays: bool,
 }
 
 impl Precision {
@@ -109,6 +111,7 @@ impl Precision {
         servers_agree: true,
         queues: false,
         waits_for_replicas: false,
+        has_delays: false,
     };
 
     /// The least true time in which some clock counts `time`.

@@ -20,6 +20,10 @@ pub enum Role {
 #[derive(Default)]
 pub(crate) struct Store {
     pub(crate) run_id: String,
+    /// On its own clock.
+    pub(crate) started: u64,
+    /// How often it has been promoted since then.
+    pub(crate) promotions: u64,
     pub(crate) data: Data,
     pub(crate) writes: u64,
     pub(crate) role: Role,

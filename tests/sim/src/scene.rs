@@ -68,6 +68,6 @@ pub async fn restart_server(time: Duration) {
     sleep(time).await;
     with(|world| {
         world.nodes[0].server.restore(data);
-        world.nodes[0].up = true;
+        world.start(0);
     });
 }

@@ -45,7 +45,11 @@ async fn assert_stays(client: &Client, cluster: &Cluster) {
 async fn the_client_stays_when_its_seed_is_removed_and_joins_another_cluster() {
     let cluster = with_replicas();
     let seed = &cluster.nodes()[3];
-    let client = connect(&format!("redis+cluster://{}", seed.addr())).await;
+    let client = connect(&redlock_testkit::undelayed(&format!(
+        "redis+cluster://{}",
+        seed.addr()
+    )))
+    .await;
     let _guard = take(&connect(&cluster.url()).await, "k").await;
 
     let id: String = seed.query("CLUSTER MYID");
@@ -60,7 +64,7 @@ async fn the_client_stays_when_its_seed_is_removed_and_joins_another_cluster() {
 async fn a_client_that_is_cut_off_does_not_follow_a_node_that_has_left_meanwhile() {
     let cluster = with_replicas();
     let seed = &cluster.nodes()[3];
-    let url = format!("redis+cluster://{}?timeout=3s", seed.addr());
+    let url = redlock_testkit::undelayed(&format!("redis+cluster://{}?timeout=3s", seed.addr()));
     let client = Client::connect(&url).await.unwrap();
     let others = cluster.nodes().iter().filter(|it| it.port() != seed.port());
     others.for_each(Server::freeze);
@@ -74,7 +78,11 @@ async fn a_client_that_is_cut_off_does_not_follow_a_node_that_has_left_meanwhile
 async fn a_name_that_leads_to_another_cluster_is_followed_only_once_ours_is_gone() {
     let (ours, other) = (Cluster::start(), Cluster::start());
     let name = Proxy::to(&ours.nodes()[0]);
-    let client = connect(&format!("redis+cluster://{}", name.addr())).await;
+    let client = connect(&redlock_testkit::undelayed(&format!(
+        "redis+cluster://{}",
+        name.addr()
+    )))
+    .await;
     let _guard = take(&connect(&ours.url()).await, "k").await;
     name.retarget(&other.nodes()[0]);
     name.cut();
@@ -90,7 +98,11 @@ async fn a_cluster_that_is_rebuilt_in_place_is_followed_and_its_locks_are_lost()
     let node = Server::builder().config("cluster-enabled yes").start();
     give_slots(&node, 0..16384);
     await_health(&node);
-    let client = connect(&format!("redis+cluster://{}", node.addr())).await;
+    let client = connect(&redlock_testkit::undelayed(&format!(
+        "redis+cluster://{}",
+        node.addr()
+    )))
+    .await;
     let guard = take(&client, "k").await;
 
     node.run("FLUSHALL");
@@ -110,7 +122,10 @@ async fn nodes_whose_host_is_unknown_are_reached_by_their_ip_address() {
         node.run("CONFIG SET cluster-preferred-endpoint-type hostname");
     }
     let first = cluster.nodes()[0].addr();
-    let client = connect(&format!("redis+cluster://{first}")).await;
+    let client = connect(&redlock_testkit::undelayed(&format!(
+        "redis+cluster://{first}"
+    )))
+    .await;
     for key in ON_EACH_NODE {
         assert_locks(&client, &client, key).await;
     }

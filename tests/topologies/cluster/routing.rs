@@ -12,7 +12,8 @@ use crate::common::*;
 #[tokio::test(flavor = "multi_thread")]
 async fn one_address_leads_to_every_node() {
     let cluster = with_replicas();
-    let a_replica = format!("redis+cluster://{}", cluster.nodes()[4].addr());
+    let a_replica =
+        redlock_testkit::undelayed(&format!("redis+cluster://{}", cluster.nodes()[4].addr()));
     let (client, rival) = (connect(&a_replica).await, connect(&cluster.url()).await);
     let mut guards = Vec::new();
     for (key, node) in ON_EACH_NODE.into_iter().zip(cluster.nodes()) {
@@ -110,11 +111,11 @@ async fn the_map_of_a_node_that_is_out_of_touch_yields_to_a_healthy_nodes() {
     let healthy = Proxy::to(&cluster.nodes()[0]);
     healthy.set_latency(Duration::from_millis(20));
 
-    let client = connect(&format!(
+    let client = connect(&redlock_testkit::undelayed(&format!(
         "redis+cluster://{},{}",
         astray.addr(),
         healthy.addr()
-    ))
+    )))
     .await;
     assert_eq!(client.list().await.unwrap().len(), 3);
 }

@@ -12,7 +12,7 @@ fn guarded() -> (Server, String) {
     let server = Server::builder()
         .user("app", " first ", "~* &* +@all")
         .start();
-    let url = format!("redis://app@{}", server.addr());
+    let url = redlock_testkit::undelayed(&format!("redis://app@{}", server.addr()));
     (server, url)
 }
 

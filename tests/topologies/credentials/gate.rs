@@ -25,7 +25,8 @@ pub struct Gate {
 impl Gate {
     pub async fn before(server: &Server) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let url = format!("redis://{}", listener.local_addr().unwrap());
+        let url =
+            redlock_testkit::undelayed(&format!("redis://{}", listener.local_addr().unwrap()));
         let (rules, behind) = (Arc::<Mutex<Rules>>::default(), server.addr());
         let shared = rules.clone();
         tokio::spawn(async move {

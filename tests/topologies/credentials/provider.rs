@@ -109,10 +109,10 @@ async fn one_that_is_slower_than_the_timeout_is_heard_in_the_end() {
     let server = Server::builder()
         .user("app", "token", "~* &* +@all")
         .start();
-    let url = format!(
+    let url = redlock_testkit::undelayed(&format!(
         "redis://app@{}?connect_timeout=1s&timeout=25s",
         server.addr()
-    );
+    ));
     let slow = redlock_runtime::Client::builder(&url).credentials(|| async {
         tokio::time::sleep(Duration::from_secs(2)).await;
         Ok(Credentials::password("token"))

@@ -149,7 +149,7 @@ impl Imitation {
     }
 
     pub fn url(&self) -> String {
-        format!("redis://{}", self.addr)
+        redlock_testkit::undelayed(&format!("redis://{}", self.addr))
     }
 }
 

@@ -75,7 +75,7 @@ async fn locks_work_on_elasticache_serverless() {
     let port = service.addr.port();
     server.run(format!("CONFIG SET cluster-announce-port {port}"));
     server.reset_stats();
-    let url = format!("redis+cluster://{}", service.addr);
+    let url = redlock_testkit::undelayed(&format!("redis+cluster://{}", service.addr));
     use_every_lock(&url).await;
 
     // Reading the clock leaves another program's lock as it was.

@@ -6,6 +6,7 @@ use std::iter::successors;
 
 use super::facts::Facts;
 use crate::history::{CallId, Event, Exit, Micros, Outcome, Span};
+use crate::promises::lock_delay;
 use crate::terms::{FOREVER, Terms};
 
 pub struct Call<'a> {
@@ -24,6 +25,10 @@ pub struct Call<'a> {
     /// Since when it was known to run without Redis.
     pub local: Option<Micros>,
     parked: Vec<Span>,
+    /// When its lease was in doubt and its body was not polled.
+    pub doubted: Vec<Span>,
+    /// Its body was dropped at an await.
+    pub was_dropped: bool,
     /// Its requests for a fence that failed.
     pub unfenced: Vec<(Span, &'a Outcome)>,
 }
@@ -77,6 +82,8 @@ impl<'a> Calls<'a> {
                         returned: None,
                         local: None,
                         parked: Vec::new(),
+                        doubted: Vec::new(),
+                        was_dropped: false,
                         unfenced: Vec::new(),
                     });
                 }
@@ -97,6 +104,15 @@ impl<'a> Calls<'a> {
                     all[places[call]].returned = Some((*at, outcome));
                 }
                 Event::Local { call, at } => all[places[call]].local = Some(*at),
+                Event::Doubted { call, at } => all[places[call]].doubted.push(Span(*at, FOREVER)),
+                Event::Resumed { call, at } => {
+                    all[places[call]]
+                        .doubted
+                        .last_mut()
+                        .expect("it was doubted")
+                        .1 = *at;
+                }
+                Event::Dropped { call } => all[places[call]].was_dropped = true,
                 Event::Parked { call, span } => all[places[call]].parked.push(*span),
                 Event::Unfenced {
                     call,
@@ -200,6 +216,39 @@ impl<'a> Calls<'a> {
         })
     }
 
+    /// When a body around it was paused.
+    pub fn paused<'s>(&'s self, call: &'s Call<'a>) -> impl Iterator<Item = Span> {
+        let around =
+            successors(call.parent, |place| self.all[*place].parent).map(|place| &self.all[place]);
+        let until = if call.terms.detaches {
+            call.wait().1
+        } else {
+            FOREVER
+        };
+        around
+            .filter(|outer| outer.may_pause())
+            .flat_map(move |outer| {
+                let end = outer.body.map_or(until, |body| body.span.1.min(until));
+                (outer.doubted.iter())
+                    .filter(move |span| span.0 < end)
+                    .map(move |span| Span(span.0, span.1.min(end)))
+            })
+    }
+
+    /// Until when `key` may be kept for a body that was dropped under this call's lease.
+    pub fn delayed_until(&self, call: &Call<'_>, key: &str) -> Micros {
+        let left = call.body.map_or(0, |body| body.span.1);
+        let since = self
+            .before(key, left)
+            .take_while(|other| other.began >= call.began);
+        let dropped =
+            since.filter(|it| it.was_dropped && (it.id == call.id || self.is_inside(it, call)));
+        // The library counts from when it had the key, which a body that was held up may be long after.
+        let ends =
+            dropped.filter_map(|it| Some(it.body?.span.1 + lock_delay(it.body?.span.1 - it.began)));
+        ends.max().unwrap_or(0)
+    }
+
     /// Whether it was made in a body, even if it then runs on a task of its own.
     pub fn is_nested(&self, call: &Call<'_>) -> bool {
         call.parent.is_some()
@@ -209,6 +258,10 @@ impl<'a> Calls<'a> {
 impl Call<'_> {
     pub fn has(&self, key: &str) -> bool {
         self.keys.iter().any(|own| own == key)
+    }
+
+    pub fn may_pause(&self) -> bool {
+        !self.terms.finishes && !self.terms.runs_locally
     }
 
     pub fn is_local(&self, moment: Micros) -> bool {

@@ -17,6 +17,11 @@ pub fn check(calls: &Calls<'_>, facts: &Facts<'_>, report: &mut Report) -> HashS
         for entrant in holds {
             let moment = entrant.1.span.0;
             inside.retain(|(_, body)| body.span.1 > moment);
+            inside.retain(|(call, _)| {
+                let has_stopped = facts.has_stopped(calls, call, key, moment);
+                report.paused += usize::from(has_stopped);
+                !has_stopped
+            });
             inside.push(entrant);
             if breach(calls, &inside).is_none() {
                 continue;

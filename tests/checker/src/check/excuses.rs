@@ -4,7 +4,8 @@ use super::calls::{Call, Calls, Hold};
 use super::facts::Facts;
 use super::spans::covered;
 use crate::history::{Micros, Span};
-use crate::promises::{Excuse, PLACE, RECOVERY, margin};
+use crate::promises::{Excuse, PLACE, RECOVERY, RESTART_DELAY, margin};
+use crate::terms::FOREVER;
 
 impl Facts<'_> {
     /// Less trouble than this must not cost the call its lease or its release.
@@ -56,6 +57,26 @@ impl Facts<'_> {
             || losses.any(|loss| loss.span.1 >= window.0)
     }
 
+    /// Whether a server has lost `key`, and has then been waited out.
+    fn is_forgotten(&self, owner: &Call<'_>, key: &str, moment: Micros) -> bool {
+        self.precision.has_delays && self.losses(owner, key, moment, moment).next().is_some()
+    }
+
+    /// Whether its key may have been lost, and its body is paused from before `moment` until it is dropped.
+    pub fn has_stopped(
+        &self,
+        calls: &Calls<'_>,
+        call: &Call<'_>,
+        key: &str,
+        moment: Micros,
+    ) -> bool {
+        let around = || [call].into_iter().chain(calls.enclosing(call));
+        let is_final = |span: &Span| span.0 <= moment && span.1 == FOREVER;
+        around().any(|owner| self.is_forgotten(owner, key, moment))
+            && around().any(|body| body.doubted.last().is_some_and(is_final))
+            && !call.terms.finishes
+    }
+
     /// Why someone else may rightly hold `key` at `moment`, while this body runs.
     pub fn excuse(
         &self,
@@ -78,10 +99,21 @@ impl Facts<'_> {
                 .any(|inner| calls.is_inside(inner, owner))
         };
         let may_lack = |owner: &Call<'_>| {
-            owner.is_local(moment) || moment >= self.earliest_expiry(owner) || surrendered(owner)
+            owner.is_local(moment)
+                || moment >= self.earliest_expiry(owner)
+                || surrendered(owner)
+                || self.is_forgotten(owner, key, moment)
         };
         let gone =
             may_lack(call) || lenders().any(|outer| has_left(outer, moment) || may_lack(outer));
+        let is_doubted = |span: &Span| (span.0..=span.1).contains(&moment);
+        if gone && call.doubted.iter().any(is_doubted) {
+            if call.terms.runs_locally {
+                return Some(Excuse::Local);
+            } else if call.terms.finishes || calls.encloses_finishing(call, moment) {
+                return Some(Excuse::Finishing);
+            }
+        }
         if gone && body.vouched < moment && self.explains_loss(calls, call, moment) {
             if call.terms.finishes || calls.encloses_finishing(call, moment) {
                 return Some(Excuse::Finishing);
@@ -131,8 +163,25 @@ impl Facts<'_> {
         // The replica has each key that a body entered on, though it may lack the renewals.
         let term = self.precision.at_least(ttl.min(owner.terms.max_hold));
         let is_replicated = self.precision.waits_for_replicas && moment < self.asked(owner) + term;
-        if !is_replicated && losses.any(|loss| loss.span.1 >= since && unnoticed(loss)) {
-            return Some(Excuse::DataLost);
+        if !self.precision.has_delays {
+            if !is_replicated && losses.any(|loss| loss.span.1 >= since && unnoticed(loss)) {
+                return Some(Excuse::DataLost);
+            }
+        } else if !self.precision.waits_for_replicas {
+            // The news of the new primary comes too late only to a client that is kept from it.
+            let is_cut_off = |span: &Span| {
+                (span.0..=span.1 + RESTART_DELAY).contains(&moment)
+                    && self.is_troubled(owner, Span(span.0, moment))
+            };
+            if self.two_primaries.iter().any(is_cut_off) {
+                return Some(Excuse::CutOff);
+            }
+        }
+        // A step also makes a new primary seem older than it is.
+        if self.is_forgotten(owner, key, moment)
+            && self.hastened(Span(moment.saturating_sub(RESTART_DELAY), moment)) > 0
+        {
+            return Some(Excuse::ClockStepped);
         }
         // A replica that saw neither the step nor the rival brings the key back, with no sign of them.
         let restored = (self.losses_of(key))

@@ -3,6 +3,7 @@
 use super::calls::{Call, Calls};
 use super::spans::{covered, meet};
 use crate::history::{DataLoss, Event, MS, Micros, Span};
+use crate::promises::{HEARTBEAT, YOUTH};
 use crate::terms::{FOREVER, Precision};
 
 /// A client asks the sentinels each second, even if it has missed their announcement.
@@ -26,6 +27,8 @@ pub struct Facts<'a> {
     outages: Vec<(bool, Span)>,
     losses: Vec<&'a DataLoss>,
     announcements: Vec<Micros>,
+    new_primaries: Vec<Micros>,
+    pub two_primaries: Vec<Span>,
     steps: Vec<(Micros, i64)>,
     pub migrations: Vec<Span>,
 }
@@ -58,6 +61,8 @@ impl<'a> Facts<'a> {
                 }
                 Event::Outage { span, minority } => facts.outages.push((minority, span)),
                 Event::DataLoss(ref loss) => facts.losses.push(loss),
+                Event::NewPrimary { at } => facts.new_primaries.push(at),
+                Event::TwoPrimaries { span } => facts.two_primaries.push(span),
                 Event::Announced { at } => facts.announcements.push(at),
                 Event::ClockStep { at, by } => facts.steps.push((at, by)),
                 Event::Migration { span } => facts.migrations.push(span),
@@ -100,6 +105,35 @@ impl<'a> Facts<'a> {
         of(&self.pauses, call.worker)
             .chain(of(&self.blocks, (call.worker, call.runtime)))
             .chain(calls.parked(call))
+            .chain(calls.paused(call))
+    }
+
+    /// When a new primary may have granted the call no lock. The age of one that was promoted counts
+    /// from when a client first sees it, and so from when one asks for a key and can reach it.
+    pub fn youths(&self, calls: &Calls<'_>, call: &Call<'_>) -> Vec<Span> {
+        let longest = 2 * YOUTH - self.precision.at_least(YOUTH) + self.precision.round_trips;
+        let youth = |&at: &Micros| {
+            let mut hindrances: Vec<Span> = self
+                .troubles(call)
+                .chain(self.unpolled(calls, call))
+                .collect();
+            hindrances.sort_unstable();
+            let later = |seen: Micros, span: &Span| {
+                if span.0 <= seen + HEARTBEAT {
+                    seen.max(span.1)
+                } else {
+                    seen
+                }
+            };
+            let asks = calls
+                .all
+                .iter()
+                .filter(|it| it.keys == call.keys && it.wait().1 >= at);
+            let asked = asks.map(|it| it.began).min().unwrap_or(at).max(at);
+            let end = hindrances.iter().fold(asked, later) + HEARTBEAT + longest;
+            Span(at, end + self.delayed(Span(at, end)))
+        };
+        self.new_primaries.iter().map(youth).collect()
     }
 
     /// When Redis was out of the worker's reach. A quorum's minority does not count.

@@ -4,6 +4,7 @@ mod calls;
 mod exclusion;
 mod excuses;
 mod facts;
+mod lock_delay;
 mod markers;
 mod order;
 mod outcomes;
@@ -33,6 +34,7 @@ pub fn check(history: &[Event]) -> Report {
     updates::check_balances(history, &excused, &mut report);
     updates::check_fences(history, &facts, &mut report);
     markers::check(&calls, &facts, &mut report);
+    lock_delay::check(&calls, &facts, &mut report);
     outcomes::check(&calls, &facts, &mut report);
     order::check(&calls, &facts, &mut report);
     progress::check(&calls, &facts, &mut report);

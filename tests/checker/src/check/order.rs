@@ -97,6 +97,7 @@ fn excuse(
     let has_expired = |rival: &Call<'_>| {
         let lapses = rival.terms.min_hold > 0
             || rival.terms.once.is_some()
+            || calls.delayed_until(rival, key) > 0
             || rival.body.is_some_and(|body| body.vouched < body.span.1)
             || facts.is_troubled(rival, window)
             || longest_stretch(window, facts.unpolled(calls, rival), trips) + trips
@@ -119,7 +120,12 @@ fn excuse(
         Some(Excuse::QueuesAgain)
     } else if is_held_up(waiter, later, calls, facts) {
         Some(Excuse::HeldUp)
-    } else if facts.is_unsettled(key, window) {
+    } else if facts.is_unsettled(key, window)
+        || facts
+            .youths(calls, waiter)
+            .iter()
+            .any(|span| meet(*span, window))
+    {
         Some(Excuse::Unsettled)
     } else if later.worker != waiter.worker
         && calls.before(key, wait.0).filter(is_ahead).count() > FRONT

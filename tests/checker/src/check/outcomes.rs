@@ -7,7 +7,7 @@ use super::progress::claim;
 use super::spans::{covered, meet};
 use super::{Report, Rule};
 use crate::history::{MS, Micros, Outcome, Span};
-use crate::promises::{Excuse, LONGEST_OUTAGE, RETRY, margin};
+use crate::promises::{Excuse, LONGEST_OUTAGE, RETRY, YOUTH, margin};
 use crate::terms::FOREVER;
 
 /// A client learns within this time that a server is back.
@@ -102,7 +102,7 @@ fn judge(
             let span = Span(call.began, at);
             let lacks_fence =
                 || holds_up_fence(call, span, facts) || facts.explains_loss(calls, call, at);
-            match outlasts_wait(call, at, facts) {
+            match outlasts_wait(call, at, calls, facts) {
                 true => Ok(Some(Excuse::OutlastedWait)),
                 false if terms.fences && lacks_fence() => Ok(Some(Excuse::Unfenced)),
                 false => Err(Rule::NeedlessError),
@@ -154,7 +154,7 @@ fn defeats(time: Micros, facts: &Facts<'_>) -> Micros {
 }
 
 /// Whether the call has borne an outage for as long as it should.
-fn outlasts_wait(call: &Call<'_>, at: Micros, facts: &Facts<'_>) -> bool {
+fn outlasts_wait(call: &Call<'_>, at: Micros, calls: &Calls<'_>, facts: &Facts<'_>) -> bool {
     let (terms, span) = (call.terms, Span(call.began, at));
     let (outage, wait) = match terms.wait {
         _ if !facts.precision.exact => (terms.timeout, 0),
@@ -173,7 +173,11 @@ fn outlasts_wait(call: &Call<'_>, at: Micros, facts: &Facts<'_>) -> bool {
             false => outage,
         }
     });
-    covered(span, unreachable) >= defeats(outage, facts) && span.length() >= defeats(wait, facts)
+    // In a crash loop, a call waits out only one delay.
+    let youth = covered(span, facts.youths(calls, call).into_iter())
+        .saturating_sub(facts.precision.at_least(YOUTH));
+    covered(span, unreachable) + youth >= defeats(outage, facts)
+        && span.length() >= defeats(wait, facts)
 }
 
 fn holds_up_fence(call: &Call<'_>, span: Span, facts: &Facts<'_>) -> bool {
@@ -217,6 +221,7 @@ fn had_rival(call: &Call<'_>, at: Micros, calls: &Calls<'_>, facts: &Facts<'_>) 
             && (!rival.terms.background || rival.worker == call.worker)
             && (rival.terms.min_hold, rival.terms.batch, rival.local) == (0, 0, None)
             && rival.terms.once.is_none()
+            && calls.delayed_until(rival, key) == 0
             && !facts.is_troubled(rival, span)
             && !facts.is_unsettled(key, span)
     };

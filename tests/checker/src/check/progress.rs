@@ -44,6 +44,7 @@ fn needless_wait(call: &Call<'_>, calls: &Calls<'_>, facts: &Facts<'_>) -> Optio
         return None;
     }
     busy.extend(others().map(|(rival, key)| claim(rival, key, calls, facts)));
+    busy.extend(facts.youths(calls, call));
     // An earlier try of its own may have landed late.
     let late = |span: Span| Span(span.0, span.1 + term(call));
     busy.extend(
@@ -79,6 +80,11 @@ pub fn claim(call: &Call<'_>, key: &str, calls: &Calls<'_>, facts: &Facts<'_>) -
         end = end.max(wait.1 + call.terms.min_hold + trips);
     }
     // A marker's time is counted from when Redis gets it.
+    let delayed_until = calls.delayed_until(call, key);
+    if delayed_until > left {
+        let longest = 2 * (delayed_until - left) - facts.precision.at_least(delayed_until - left);
+        end = end.max(left + longest + facts.release_delay(calls, call, left) + trips);
+    }
     if call.body.is_some() && call.terms.min_hold > 0 {
         let delay = facts.release_delay(calls, call, left);
         end = end.max(wait.1 + call.terms.min_hold + delay + trips);

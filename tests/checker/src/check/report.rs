@@ -21,6 +21,8 @@ pub enum Rule {
     /// `AlreadyDone`, with no success before it on one of the keys.
     FalselyDone,
     MinHoldCut,
+    /// Someone entered within the lock delay of a body that was dropped.
+    LockDelayCut,
     /// `Ok` from a call whose body did not end inside its lease.
     FalseSuccess,
     /// `Lost` from a call whose body never started, or a refusal from one whose body did.
@@ -77,6 +79,8 @@ pub struct Report {
     pub outside: Tally,
     /// How often each [`Excuse`] was needed, for those things and for errors and turns.
     pub excused: Tally,
+    /// Bodies that a doubt had stopped for good before a rival entered.
+    pub paused: usize,
     pub violations: BTreeMap<Rule, Vec<String>>,
 }
 
@@ -98,6 +102,7 @@ impl Report {
     }
 
     pub fn absorb(&mut self, other: Self) {
+        self.paused += other.paused;
         self.excused.absorb(other.excused);
         self.acquisitions.absorb(other.acquisitions);
         self.calls.absorb(other.calls);
@@ -136,6 +141,7 @@ impl fmt::Display for Report {
         writeln!(f, "  calls: {}", self.calls)?;
         writeln!(f, "  faults: {}", self.faults)?;
         writeln!(f, "  outside the assumptions: {}", self.outside)?;
+        writeln!(f, "  paused in time: {}", self.paused)?;
         writeln!(f, "  excuses: {}", self.excused)?;
         for (rule, details) in &self.violations {
             writeln!(f, "  VIOLATED {} times: {rule:?}", details.len())?;

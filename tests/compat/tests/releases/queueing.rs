@@ -73,7 +73,7 @@ fn waiters_that_leave_or_die_are_passed_over(_: &Site, a: &Peer, b: &Peer) {
 fn a_waiter_hears_the_others_grant(site: &Site, a: &Peer, b: &Peer) {
     let server = site.servers()[0];
     let link = Proxy::to(server);
-    let b = Peer::start(b.release, &link.url());
+    let b = Peer::start(b.release, &link.plain_url());
     let hears = || {
         let holder = a.hold("k");
         let waiter = b.enqueue("k attribute");

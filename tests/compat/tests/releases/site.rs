@@ -34,9 +34,9 @@ impl Site {
 
     pub fn run(&self, case: fn(&Self, &Peer, &Peer), a: Release, b: Release) {
         let url = match self {
-            Self::Server(server) => server.url(),
-            Self::Cluster(cluster) => cluster.url(),
-            Self::Quorum(quorum) => quorum.url(),
+            Self::Server(server) => server.plain_url(),
+            Self::Cluster(cluster) => cluster.plain_url(),
+            Self::Quorum(quorum) => quorum.plain_url(),
         };
         case(self, &Peer::start(a, &url), &Peer::start(b, &url));
     }

@@ -45,8 +45,12 @@ pub(super) fn info(store: &mut Store, _: &[&[u8]]) -> Outcome {
     };
     Ok(Reply::bulk(format!(
         "redis_version:7.0.15\r\nredis_mode:{mode}\r\nrun_id:{}\r\n\
-         maxmemory_policy:noeviction\r\nrole:{role}\r\ncluster_enabled:{}\r\n",
+         server_time_usec:{}\r\nuptime_in_seconds:{}\r\nmaxmemory_policy:noeviction\r\n\
+         role:{role}\r\nmaster_replid2:{:040x}\r\ncluster_enabled:{}\r\n",
         store.run_id,
+        store.micros,
+        (store.micros / 1_000_000) as i64 - (store.started / 1_000_000) as i64,
+        store.promotions,
         u8::from(cluster)
     )))
 }

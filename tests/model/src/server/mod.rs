@@ -144,6 +144,11 @@ impl Server {
         self.store.run_id = sha1_smol::Sha1::from(&self.store.run_id).hexdigest();
     }
 
+    /// Its uptime counts from `now`. Until this is called, it has been up since 1970.
+    pub fn start(&mut self, now: u64) {
+        (self.store.started, self.store.promotions) = (now, 0);
+    }
+
     pub fn snapshot(&self) -> Data {
         self.store.data.clone()
     }
@@ -165,6 +170,7 @@ impl Server {
     }
 
     pub fn set_role(&mut self, role: Role) {
+        self.store.promotions += u64::from(role == Role::Primary && self.store.role != role);
         self.store.role = role;
     }
 

@@ -56,7 +56,13 @@ pub async fn fail_over(scenario: &Scenario) -> bool {
             world.disconnect_node(old, false);
         }
         follow(world, old, new);
-        world.nodes[old].up = true;
+        if crashes {
+            world.start(old);
+        } else if !is_lossless {
+            world.record(Event::TwoPrimaries {
+                span: Span(start, world.now),
+            });
+        }
         set_replicas(world, [old, new], 1);
         if scenario.waits_for_replicas && !is_lossless {
             world.outage(new, Span(intact, world.now + 4 * scenario.latency));
@@ -81,6 +87,7 @@ fn promote(world: &mut World, shard: usize, data: Data) {
     roster.epoch += 1;
     world.nodes[new].server.restore(data);
     world.nodes[new].server.set_role(Role::Primary);
+    world.record(Event::NewPrimary { at: world.now });
     record_move(world, old, new);
 }
 

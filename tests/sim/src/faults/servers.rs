@@ -5,7 +5,7 @@ use redlock_model::Data;
 
 use super::length;
 use crate::deployment::Deployment;
-use crate::scenario::{Family, SECOND, Scenario};
+use crate::scenario::{SECOND, Scenario};
 use crate::world::chance::Chance;
 use crate::world::time::sleep;
 use crate::world::{World, now, with};
@@ -63,16 +63,12 @@ pub async fn restart(scenario: &Scenario) -> bool {
 /// One server comes back with an old snapshot, and one of a quorum with nothing.
 pub async fn wipe(scenario: &Scenario) -> bool {
     let node = with(|world| victim(scenario, world));
-    let (mut data, mut intact, mut time, mut keys) = (Data::default(), 0, length(scenario), None);
+    let (mut data, mut intact, time, keys) = (Data::default(), 0, length(scenario), None);
     if scenario.deployment != Deployment::Single {
-        // As documented, it stays away until the locks that it has forgotten are over, and fences
-        // rest on its clock. Only markers may be lost.
+        // Fences then rest on its clock.
         if !scenario.servers_agree() {
             return false;
         }
-        time = scenario.longest_term() + 100 * MS;
-        let once = scenario.keys.iter().filter(|it| it.1 == Family::Once);
-        keys = Some(once.map(|(key, _)| key.clone()).collect());
     } else if with(|world| world.rng.bool()) {
         (data, intact) = with(|world| (world.nodes[node].server.snapshot(), world.now));
         sleep(with(|world| world.rng.time(MS, 2 * SECOND))).await;
@@ -98,7 +94,8 @@ async fn go_down(node: usize, time: Micros, data: Data) -> bool {
     };
     sleep(time - loading).await;
     with(|world| {
-        world.nodes[node].up = true;
+        world.start(node);
+        world.record(Event::NewPrimary { at: world.now });
         world.nodes[node].server.set_loading(true);
     });
     sleep(loading).await;

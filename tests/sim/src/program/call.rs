@@ -16,7 +16,7 @@ use redlock_runtime::{
 
 use super::meddling::Parking;
 use super::plan::{Plan, Step, Style};
-use super::record::{Attempt, Visit, look_at_holders, outcome_of};
+use super::record::{Attempt, Visit, look_at_holders, observed, outcome_of};
 use super::threads;
 use crate::world::executor::{ProcessId, ThreadId};
 use crate::world::time::{sleep, timeout, yield_now};
@@ -51,7 +51,14 @@ pub fn call(caller: &Arc<Caller>, mut plan: Plan, parent: Option<CallId>) -> (Ca
         let mut abandoned = Abandoned::new();
         let mut attempt = Attempt::begin(&caller, id, parent, &plan);
         let meddling = plan.meddling;
-        let locked = locked(&caller, &mut attempt, &mut plan, &mut abandoned);
+        let locked = async {
+            observed(
+                id,
+                false,
+                pin!(locked(&caller, &mut attempt, &mut plan, &mut abandoned)),
+            )
+            .await
+        };
         let outcome = match meddling {
             Some(meddling) => Box::pin(meddling.apply(&caller, id, locked)).await,
             None => Some(locked.await),
@@ -248,18 +255,22 @@ pub(super) async fn body(
 ) -> Outcome {
     let mut visit = Visit::enter(caller, id, plan, &lease);
     let mut unfinished = Abandoned::new();
-    for step in mem::take(&mut plan.steps) {
-        match step {
-            Step::Nap(0) => yield_now().await,
-            Step::Nap(time) => sleep(time).await,
-            Step::Fence(key) => fence(id, key, &lease).await,
-            Step::Calls(plans, limit) => {
-                // A call that is left unpolled may be in the way of the next.
-                join_all(unfinished.drain(..).map(|(_, running)| running)).await;
-                unfinished = nest(caller, id, plans, limit).await;
+    let steps = async {
+        for step in mem::take(&mut plan.steps) {
+            match step {
+                Step::Nap(0) => yield_now().await,
+                Step::Nap(time) => sleep(time).await,
+                Step::Fence(key) => fence(id, key, &lease).await,
+                Step::Calls(plans, limit) => {
+                    // A call that is left unpolled may be in the way of the next.
+                    join_all(unfinished.drain(..).map(|(_, running)| running)).await;
+                    unfinished = nest(caller, id, plans, limit).await;
+                }
             }
         }
-    }
+    };
+    observed(id, true, pin!(steps)).await;
+    visit.has_returned = true;
     *abandoned = unfinished;
     if !plan.succeeds {
         return Outcome::Failed;

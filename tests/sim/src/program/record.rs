@@ -1,6 +1,8 @@
 //! Writing calls and bodies into the history. Destructors record, so a drop is seen too.
 
+use std::future::poll_fn;
 use std::mem;
+use std::pin::Pin;
 
 use redlock_checker::history::{CallId, Event, Exit, Micros, Outcome};
 use redlock_runtime::__host::glimpse;
@@ -81,6 +83,8 @@ pub struct Tenant {
     vouched: Micros,
     /// Whether it may yet turn out to run without Redis.
     may_be_local: bool,
+    /// Its lease has been seen in doubt since its body was last polled.
+    is_doubted: bool,
 }
 
 impl Tenant {
@@ -88,6 +92,10 @@ impl Tenant {
         let lease = glimpse(&self.lease);
         if !lease.is_lost {
             self.vouched = at;
+        }
+        if lease.is_in_doubt && !lease.is_lost && !std::mem::replace(&mut self.is_doubted, true) {
+            let call = self.call;
+            with(|world| world.record(Event::Doubted { call, at }));
         }
         if self.may_be_local && lease.has_lapsed {
             let call = self.call;
@@ -111,12 +119,39 @@ pub fn look_at_holders(keys: &[String]) -> usize {
     count
 }
 
+/// Notes whether the body of `call` is in doubt, or that it is about to be polled.
+fn note_poll(call: CallId, is_body: bool) {
+    let (at, mut tenants) = with(|world| (world.now, mem::take(&mut world.stage.tenants)));
+    if let Some(tenant) = tenants.iter_mut().find(|tenant| tenant.call == call) {
+        if !is_body {
+            tenant.look(at);
+        } else if mem::take(&mut tenant.is_doubted) {
+            with(|world| world.record(Event::Resumed { call, at }));
+        }
+    }
+    with(|world| world.stage.tenants = tenants);
+}
+
+/// Runs `future`, which is a whole call or only its body, and records when the body is paused.
+pub async fn observed<F: Future>(
+    call: CallId,
+    is_body: bool,
+    mut future: Pin<&mut F>,
+) -> F::Output {
+    poll_fn(|cx| {
+        note_poll(call, is_body);
+        future.as_mut().poll(cx)
+    })
+    .await
+}
+
 /// A body, seen from inside.
 pub struct Visit {
     process: ProcessId,
     worker: usize,
     call: CallId,
     pub succeeded: bool,
+    pub has_returned: bool,
 }
 
 impl Visit {
@@ -127,6 +162,7 @@ impl Visit {
             lease: lease.clone(),
             vouched: at - 1,
             may_be_local: plan.terms.runs_locally,
+            is_doubted: false,
         };
         tenant.look(at);
         let (vouched, is_alone) = (tenant.vouched, look_at_holders(&plan.keys) == 0);
@@ -141,6 +177,7 @@ impl Visit {
             worker: caller.worker,
             call,
             succeeded: false,
+            has_returned: false,
         }
     }
 }
@@ -163,6 +200,9 @@ impl Drop for Visit {
             vouched: tenant.vouched,
             succeeded: self.succeeded,
         };
+        if !self.has_returned {
+            record(self.process, Event::Dropped { call });
+        }
         record(self.process, Event::Left { call, exit });
     }
 }

@@ -144,6 +144,7 @@ impl Scenario {
             servers_agree: self.servers_agree(),
             queues: !matches!(self.deployment, Deployment::Quorum(_)),
             waits_for_replicas: self.waits_for_replicas,
+            has_delays: true,
         }
     }
 }

@@ -63,6 +63,13 @@ impl World {
         self.network.troubles.push(Trouble { worker, node, span });
     }
 
+    /// Starts the server's process again, and has it take connections.
+    pub fn start(&mut self, node: usize) {
+        let time = self.time_at(node);
+        self.nodes[node].server.start(time);
+        self.nodes[node].up = true;
+    }
+
     /// Kills the server's process. Its data is gone unless the caller restores it.
     pub fn crash(&mut self, node: usize) {
         let gone = self.rng.u8(..4) == 0;

@@ -93,8 +93,8 @@ impl Deployment {
         let hosts: Vec<String> = addresses.iter().map(SocketAddr::to_string).collect();
         match self {
             Self::Single(_) => format!("redis://{}", hosts[0]),
-            Self::Sentinel(group) => group.url(),
-            Self::Cluster(cluster) => cluster.url(),
+            Self::Sentinel(group) => group.plain_url(),
+            Self::Cluster(cluster) => cluster.plain_url(),
             Self::Quorum(_) => format!("redis+quorum://{}", hosts.join(",")),
         }
     }

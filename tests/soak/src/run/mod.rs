@@ -13,6 +13,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, sleep};
 
 use fastrand::Rng;
+use redlock_checker::promises::YOUTH;
+use redlock_checker::terms::Precision;
 
 use self::deployment::Deployment;
 pub use self::deployment::Topology;
@@ -49,6 +51,10 @@ impl Run<'_> {
         let deployment = &Deployment::start(self.topology);
         let journal = &Journal::create(dir, "faults");
         let over = &AtomicBool::new(false);
+        journal.record(&Event::Precision(Precision {
+            has_delays: self.released.is_none(),
+            ..Precision::MEASURED
+        }));
         store::serve(dir);
         thread::scope(|scope| {
             let _ending = Ending(over);
@@ -79,6 +85,8 @@ impl Run<'_> {
         let urls: Vec<String> = (0..WORKERS)
             .map(|worker| deployment.url(links.addresses(worker).as_ref().unwrap_or(&addresses)))
             .collect();
+        // The servers have only just started.
+        sleep(duration(YOUTH));
         let mut rng = Rng::with_seed(self.seed);
         let mut fleet = Fleet::start(dir, journal, urls, self.released, rng.fork());
 

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::thread::sleep;
 
+use redlock_checker::promises::YOUTH;
 use redlock_testkit::{Cluster, Quorum, Sentinel, Server, eventually, eventually_some};
 
 use super::deployment::Deployment;
@@ -34,6 +35,21 @@ pub enum Fault {
     MigrateSlot,
     /// One or two of five are killed or frozen, and come back with their data.
     RemoveMinority,
+}
+
+impl Fault {
+    fn brings_new_primary(self) -> bool {
+        use Fault::*;
+        matches!(
+            self,
+            RestartServer
+                | RestartEmpty
+                | SentinelFailover
+                | SentinelPrimaryKilled
+                | ClusterFailover
+                | ClusterPrimaryKilled
+        )
+    }
 }
 
 pub fn menu(deployment: &Deployment) -> Vec<Fault> {
@@ -113,6 +129,11 @@ pub fn inflict(deployment: &Deployment, step: &Step<Fault>, dir: &Path, journal:
         (_, Deployment::Quorum(quorum)) => remove_minority(quorum, step),
         (fault, Deployment::Single(_)) => unreachable!("{fault:?} is not on one server's menu"),
     }
+    if step.fault.brings_new_primary() {
+        journal.record(&Event::NewPrimary { at: now() });
+        // One that was replaced again before it granted a lock would leave no holder to try.
+        sleep(duration(YOUTH));
+    }
 }
 
 /// After a long step the workers have moved by themselves, and after a brief one they are thrown out.
@@ -177,6 +198,7 @@ fn strike_sentinel(group: &Sentinel, primary: &Server, step: &Step<Fault>, journ
     primary.run(format!("REPLICAOF 127.0.0.1 {}", successor.port()));
     let span = Span::since(start);
     group.demote(primary);
+    journal.record(&Event::TwoPrimaries { span });
     journal.record(&Event::DataLoss(DataLoss {
         span,
         intact,

@@ -16,7 +16,7 @@ const FAR_AHEAD: u64 = 4_000_000_000_000_000;
 #[ignore = "it writes a file, for `scripts/test-compat sample`"]
 fn save() {
     let server = Server::start();
-    let peer = Peer::start(Release::Released, &server.url());
+    let peer = Peer::start(Release::Released, &server.plain_url());
     server.run(["SET", "redlock:\0fence", &FAR_AHEAD.to_string()]);
     assert_eq!(peer.hold("k attribute").fence(), FAR_AHEAD + 1);
     for lock in ["k shared", "k shared", "k"] {
@@ -59,7 +59,7 @@ fn for_each_sample(check: impl Fn(&Loaded)) {
         let server = Server::start();
         file::load(&server, &std::fs::read_to_string(&path).unwrap());
         check(&Loaded {
-            peer: Peer::start(Release::Current, &server.url()),
+            peer: Peer::start(Release::Current, &server.plain_url()),
             server,
             is_first: path.ends_with("0.1.0.txt"),
         });
