@@ -142,10 +142,10 @@ impl Blueprint {
 
     async fn probe(&self, deployment: &Deployment, topology: &Topology) -> Result<Findings, Fault> {
         let findings = probe(topology, self.format, &self.naming(topology)).await;
-        if findings.as_ref().is_err_and(|fault| !fault.is_config())
+        if let Err(fault) = &findings
             && deployment.discovery == Discovery::Single
         {
-            topology.check_hang_up().await?;
+            topology.check_hang_up(fault).await?;
         }
         // Sentinels soon name another server. An address goes on leading where it does.
         if findings.is_err()

@@ -116,9 +116,11 @@ impl Topology {
         *lock(&self.last_move)
     }
 
-    /// Fails if the one server is a proxy that hangs up at the commands that it does not know.
-    pub(crate) async fn check_hang_up(&self) -> Result<(), Fault> {
-        match self.node("") {
+    /// Fails if `fault` came of a proxy that hangs up at the commands that it does not know. To a
+    /// first request, such a proxy looks just like a port that speaks TLS.
+    pub(crate) async fn check_hang_up(&self, fault: &Fault) -> Result<(), Fault> {
+        let was_unanswered = fault.to_string().ends_with(dial::TLS_HINT);
+        match self.node("").filter(|_| was_unanswered) {
             Some(node) if node.hangs_up_at_info().await && node.hangs_up_at_info().await => {
                 Err(Fault::config(format!(
                     "{} hangs up at INFO, as twemproxy does, and so hides restarts; connect to Redis itself",

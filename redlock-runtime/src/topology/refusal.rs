@@ -61,6 +61,9 @@ pub(super) fn fault(error: &ServerError, from: &Address) -> Fault {
         _ if details.contains("Lua scripting support disabled") => {
             config("start Garnet with --lua --lua-transaction-mode")
         }
+        _ if details.contains("Could not find scripting engine") => {
+            config("start Valkey with its Lua module")
+        }
         _ if details.contains("not allowed from script") => {
             config("this service lacks a command that locking needs")
         }
