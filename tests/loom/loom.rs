@@ -169,3 +169,28 @@ fn a_shutdown_sees_the_last_call_leave_even_as_it_begins() {
         calls.into_iter().for_each(|call| call.join().unwrap());
     });
 }
+
+#[test]
+fn a_body_that_pauses_while_its_key_is_confirmed_goes_on() {
+    const NOW: u64 = 15;
+    model(|| {
+        let lease = Arc::new((Watch::new(10), loom::sync::Mutex::new((10, None::<Waker>))));
+        let keeper = beside(&lease, |(watch, state)| {
+            let mut state = state.lock().unwrap();
+            state.0 = 20;
+            watch.set_sure_until(20);
+            let paused = state.1.take();
+            drop(state);
+            paused.into_iter().for_each(Waker::wake);
+        });
+        until(|waker| {
+            NOW < lease.0.sure_until() || {
+                let mut state = lease.1.lock().unwrap();
+                state.1 = Some(waker.clone());
+                NOW < state.0
+            }
+        });
+        keeper.join().unwrap();
+        assert_eq!(lease.0.sure_until(), 20);
+    });
+}

@@ -1,0 +1,139 @@
+//! A body whose key is not confirmed is paused.
+
+use std::time::{Duration, Instant};
+
+use redlock_runtime::{ErrorKind, OnLost, OnUnavailable};
+use tokio::sync::Notify;
+
+use crate::stage::*;
+
+async fn behind_a_link() -> (Server, Proxy, redlock_runtime::Client) {
+    let server = Server::start();
+    let link = Proxy::to(&server);
+    let client = connect(&link.plain_url()).await;
+    (server, link, client)
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn only_what_can_be_paused_is_and_it_goes_on_when_its_key_is_confirmed() {
+    let (_server, link, client) = behind_a_link().await;
+    let enter = async |lock| Stage::default().enter(0, lock).await;
+    let paused = [
+        enter(client.lock("plain")).await,
+        enter(client.lock("shared").shared()).await,
+        enter(client.lock_all(["a", "b"])).await,
+    ];
+    let running = [
+        enter(client.lock("finish").on_lost(OnLost::Finish)).await,
+        enter(client.lock("run").on_unavailable(OnUnavailable::Run)).await,
+    ];
+    let guard = take(client.lock("guard")).await;
+    assert!(!guard.is_in_doubt() && guard.time_until_doubt().unwrap() < RESTART_DELAY);
+
+    link.hold(Direction::Both);
+    for actor in paused.iter().chain(&running) {
+        actor.comes_into_doubt().await;
+    }
+    eventually_async("the guard is in doubt", async || guard.is_in_doubt()).await;
+    running[0].takes_steps(2).await;
+    let before = paused.each_ref().map(|actor| actor.steps().len());
+    for actor in &running {
+        actor.takes_steps(20).await;
+    }
+    assert_eq!(paused.each_ref().map(|actor| actor.steps().len()), before);
+
+    link.restore();
+    for actor in paused.into_iter().chain(running) {
+        actor.finish().await.unwrap();
+    }
+    guard.release().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_paused_body_is_still_dropped_by_its_lease_max_hold_and_its_caller() {
+    let (_server, link, client) = behind_a_link().await;
+    let enter = async |lock| Stage::default().enter(0, lock).await;
+    let expiring = enter(client.lock("ttl").ttl(RESTART_DELAY * 2)).await;
+    let capped = enter(client.lock("max_hold").max_hold(RESTART_DELAY * 2)).await;
+    let cancelled = enter(client.lock("cancelled")).await;
+    link.swallow(Direction::Both);
+    cancelled.comes_into_doubt().await;
+    let lease = cancelled.lease().await;
+    cancelled.task.abort();
+    within_deadline("its lease ends", lease.lost()).await;
+    assert!(!lease.is_in_doubt());
+    for actor in [expiring, capped] {
+        assert_eq!(kind_of(joined(actor.task).await), ErrorKind::Lost);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_finishing_call_runs_on_and_does_not_return_to_a_body_in_doubt() {
+    let (_server, link, client) = behind_a_link().await;
+    let (has_finished, restored) = (Notify::new(), std::sync::OnceLock::new());
+    let outer = client.lock("k").run(async |outer| {
+        let inner = client.lock("k").on_lost(OnLost::Finish).run(async |_| {
+            link.hold(Direction::Both);
+            eventually_async("the lease is in doubt", async || outer.is_in_doubt()).await;
+            has_finished.notify_one();
+        });
+        inner.await.unwrap();
+        assert!(restored.get().is_some() && !outer.is_in_doubt());
+    });
+    let restore = async {
+        has_finished.notified().await;
+        restored.set(()).unwrap();
+        link.restore();
+    };
+    within_deadline("both end", async { tokio::join!(outer, restore) })
+        .await
+        .0
+        .unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn many_locks_cost_one_request_a_second_and_none_cost_nothing() {
+    let (server, link, client) = behind_a_link().await;
+    let guards = start_pulse(&client, &server).await;
+    let scripts = || {
+        link.requests()
+            .iter()
+            .filter(|it| it[0].starts_with("EVAL"))
+            .count()
+    };
+    let began = Instant::now();
+    link.record();
+    eventually_async("the pulse goes on", async || scripts() >= 4).await;
+    assert!(
+        began.elapsed() >= Duration::from_secs(3),
+        "{:?}",
+        link.requests()
+    );
+    assert!(guards.iter().all(|guard| !guard.is_in_doubt()));
+
+    for guard in guards {
+        guard.release().await.unwrap();
+    }
+    // Another client's checks keep the time.
+    let (before, clock) = (scripts(), connect(&server.plain_url()).await);
+    drop(start_pulse(&clock, &server).await);
+    assert!(scripts() <= before + 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_lease_that_the_pulse_covers_is_paused_and_resumed_and_lost_like_any_other() {
+    let (server, link, client) = behind_a_link().await;
+    let (stage, other) = (Stage::default(), connect(&server.plain_url()).await);
+    let holder = stage.enter(0, client.lock("k")).await;
+    let _others = start_pulse(&client, &server).await;
+    link.hold(Direction::Both);
+    holder.comes_into_doubt().await;
+    link.restore();
+    holder.takes_steps(5).await;
+
+    server.kill();
+    server.restart_empty();
+    stage
+        .assert_succession(holder, stage.call(1, other.lock("k")), || {})
+        .await;
+}
