@@ -23,6 +23,10 @@ pub fn bulk(bytes: &[u8]) -> Frame {
     [format!("${}\r\n", bytes.len()).as_bytes(), bytes, b"\r\n"].concat()
 }
 
+pub fn array(items: &[Frame]) -> Frame {
+    [format!("*{}\r\n", items.len()).into_bytes(), items.concat()].concat()
+}
+
 pub fn read_frame(input: &mut impl BufRead) -> io::Result<Frame> {
     let mut frame = Vec::new();
     if input.read_until(b'\n', &mut frame)? == 0 {

@@ -1,6 +1,8 @@
 //! Services and other programs that speak Redis's protocol, each as its documentation describes it.
 
 mod imitation;
+mod programs;
+mod refusals;
 mod workload;
 
 use std::collections::HashSet;
@@ -8,10 +10,10 @@ use std::io::{BufReader, Write};
 use std::process::{Command, Stdio};
 use std::sync::{Arc, OnceLock};
 
-use redlock_runtime::{Client, ErrorKind};
-use redlock_testkit::{Logs, Quorum, Server, eventually};
+use redlock_runtime::ErrorKind;
+use redlock_testkit::{Logs, Server, eventually};
 
-use self::imitation::{Backend, Frame, Imitation, Request, bulk, error, read_frame};
+use self::imitation::{Backend, Frame, Imitation, Request, array, bulk, error, read_frame};
 use self::workload::{use_every_lock, use_foreign_locks, use_native_locks};
 use crate::common::*;
 
@@ -95,8 +97,20 @@ async fn locks_work_behind_envoy_with_one_warning() {
     let mut loaded = HashSet::new();
     let envoy = Imitation::start(&server, move |request, backend| {
         let name = request.word(0);
-        if ["HELLO", "INFO", "SCAN", "SUBSCRIBE", "UNSUBSCRIBE"].contains(&&*name) {
-            return error(&format!("unsupported command '{name}'"));
+        match &*name {
+            "INFO" => return Some(bulk(b"# Cluster\r\ncluster_enabled:1\r\n")),
+            "HELLO" => {
+                return Some(array(
+                    &["server", "envoy-redis-proxy", "role", "master"]
+                        .map(|word| bulk(word.as_bytes())),
+                ));
+            }
+            "SCAN" => {
+                let page = array(&[bulk(b"0"), array(&[bulk(b"redlock:private")])]);
+                return Some(array(&[page.clone(), page]));
+            }
+            "SUBSCRIBE" | "UNSUBSCRIBE" => return error(&format!("unsupported command '{name}'")),
+            _ => {}
         }
         let keys = request.script_keys().unwrap_or(vec![request.word(1)]);
         let Some(key) = keys.first() else {
@@ -120,8 +134,19 @@ async fn locks_work_behind_envoy_with_one_warning() {
         "one for each client: {warnings:?}"
     );
     use_foreign_locks(&url).await;
-    let listed = connect(&url).await.list().await;
-    assert_eq!(listed.unwrap_err().kind(), ErrorKind::Config);
+    let refused = connect(&url).await.list().await.unwrap_err();
+    assert_error(&refused, ErrorKind::Config, "Envoy");
+    assert!(!format!("{refused} {refused:?}").contains("private"));
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn dragonflys_emulated_cluster_is_one_server() {
+    let server = Server::start();
+    let dragonfly = Imitation::start(&server, |request, _| {
+        let info = b"dragonfly_version:df-v1.34.0\r\nredis_mode:standalone\r\ncluster_enabled:1";
+        (request.word(0) == "INFO").then(|| bulk(info))
+    });
+    assert_locks_at(&dragonfly.url()).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -231,57 +256,4 @@ async fn the_scripts_run_on_lua_5_4() {
 #[tokio::test(flavor = "multi_thread")]
 async fn locks_with_round_lifetimes_work_on_the_server_itself() {
     use_every_lock(&Server::start().url()).await;
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn servers_that_may_give_two_holders_earn_a_warning() {
-    let (logs, server) = (Logs::capture(), Server::start());
-    for (section, field, warning) in [
-        ("crdt", "crdt_config_version:3", "Active-Active"),
-        ("", "garnet_version:1.0.80", "--lua-transaction-mode"),
-        ("", "cache_mode:cache", "cache_mode"),
-    ] {
-        let service = Imitation::start(&server, move |request, _| {
-            let is_asked = request.word(0) == "INFO" && request.word(1) == section;
-            is_asked.then(|| bulk(field.as_bytes()))
-        });
-        connect(&service.url()).await;
-        assert_eq!(logs.warnings(warning).len(), 1, "{warning}");
-    }
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn garnet_without_lua_is_refused_with_its_options() {
-    let server = Server::start();
-    let garnet = Imitation::start(&server, |request, _| {
-        request.script_keys()?;
-        error("ERR This instance has Lua scripting support disabled")
-    });
-    let refused = refusal(builder(&garnet.url())).await;
-    assert_error(&refused, ErrorKind::Config, "--lua --lua-transaction-mode");
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn garnet_gives_exclusive_locks_and_refuses_the_kinds_that_it_would_not_count() {
-    let quorum = Quorum::start(3);
-    let garnets = quorum.servers().iter().map(|server| {
-        Imitation::start(server, |request, _| {
-            (request.word(0) == "INFO").then(|| bulk(b"garnet_version:1.0.80"))
-        })
-    });
-    let garnets: Vec<Imitation> = garnets.collect();
-    let alone = connect(&garnets[0].url()).await;
-    let together = Client::quorum(garnets.iter().map(Imitation::url)).timeout(LONG);
-    let together = together.connect().await.unwrap();
-    for lock in [
-        alone.lock("k").shared(),
-        alone.lock("k").permits(2),
-        together.lock("k").shared(),
-    ] {
-        let refused = lock.acquire().await.unwrap_err();
-        assert_error(&refused, ErrorKind::Config, "Garnet");
-    }
-    for client in [alone, together] {
-        assert_locks(&client, &client, "k").await;
-    }
 }
