@@ -1,7 +1,8 @@
-//! The recipes that speak of a database, as the page has them, on a real PostgreSQL and a real Redis.
+//! What only a real database can show, on PostgreSQL and a real Redis.
 //!
 //! `scripts/test-postgres` runs these.
 
 mod app;
+mod hang_ups;
 mod recipes;
 mod server;

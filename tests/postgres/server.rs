@@ -53,7 +53,7 @@ impl Postgres {
         // No Unix socket, and no waiting for the disk.
         let mut postgres = self.command("postgres");
         self.process = Some(Process::spawn(
-            postgres.args(address).args(["-k", "", "-F"]),
+            postgres.args(address).args(["-k", "", "-F", "-N", "400"]),
         ));
         let mut probe = self.command("pg_isready");
         probe
