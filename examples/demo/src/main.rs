@@ -1,15 +1,16 @@
-//! Several processes share an account, a cron job, payments and a relay, without the attribute and
-//! then with it. `worker.rs` has the annotated functions; this file counts what went wrong.
+//! Several processes share an account, a cron job, payments, a relay and an export, without the attribute
+//! and then with it. `worker.rs` has the annotated functions; this file counts what went wrong.
 
 mod processes;
 mod timeline;
 mod worker;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use redis::Commands;
 
-use crate::processes::{Server, WORKERS, run_workers};
+use crate::processes::{Server, WORKERS, run_workers, start_workers};
 use crate::worker::{DEPOSITS, ORDERS, TICKS};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -46,14 +47,23 @@ fn run() -> Result<()> {
     let overlaps = compare(r#""relay", leader, ttl = "500ms""#, relay)?;
 
     println!(
-        "\n{:23}  lost updates  duplicate runs  extra charges  extra relays",
+        "\n5. {WORKERS} processes each run an export. Under the first, Redis is killed and starts empty."
+    );
+    println!(
+        "   [n] is process n's export. The processes without the attribute lock with SET NX PX."
+    );
+    let exports = compare(r#""export""#, restart)?;
+
+    println!(
+        "\n{:23}  lost updates  duplicate runs  extra charges  extra relays  extra exports",
         ""
     );
     for (run, name) in ["Without the attribute", "With it"].into_iter().enumerate() {
-        let [a, b, c, d] = [lost, duplicates, charges, overlaps].map(|counts| counts[run]);
-        println!("  {name:21}  {a:>12}  {b:>14}  {c:>13}  {d:>12}");
+        let [a, b, c, d, e] =
+            [lost, duplicates, charges, overlaps, exports].map(|counts| counts[run]);
+        println!("  {name:21}  {a:>12}  {b:>14}  {c:>13}  {d:>12}  {e:>13}");
     }
-    if lost[1] + duplicates[1] + charges[1] + overlaps[1] > 0 {
+    if lost[1] + duplicates[1] + charges[1] + overlaps[1] + exports[1] > 0 {
         return Err("something went wrong in a locked run".into());
     }
     println!("\nThe annotated functions are in examples/demo/src/worker.rs.");
@@ -117,5 +127,28 @@ fn relay(locked: bool) -> Result<u64> {
     let terms: u64 = server.connect()?.get("terms")?;
     let overlaps = timeline::overlaps(&rows);
     println!("    {terms} relays ran: {overlaps} started beside another");
+    Ok(overlaps)
+}
+
+/// Gives the number of exports that started beside another.
+fn restart(locked: bool) -> Result<u64> {
+    let mut server = Server::start()?;
+    // The other scenes need not wait for their new server. This one has the default settings.
+    let workers = start_workers(&server.url, "export", locked)?;
+    let mut store = server.connect()?;
+    while !store.exists::<_, bool>("redlock:export")? {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    std::thread::sleep(Duration::from_millis(400));
+    server.restart_empty()?;
+    let rows = workers.finish()?;
+    timeline::print(&rows);
+    let overlaps = timeline::overlaps(&rows);
+    println!("    {WORKERS} exports began: {overlaps} beside another");
+    if locked {
+        println!(
+            "    The first was stopped with `Lost`, and the new server granted nothing for 3 s"
+        );
+    }
     Ok(overlaps)
 }

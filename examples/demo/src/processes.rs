@@ -34,36 +34,51 @@ impl Process {
         }
         Err(format!("{program} ended before it was ready\n{output}").into())
     }
+
+    fn kill(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
+        self.kill();
     }
 }
 
 /// An empty server on a free loopback port, which saves nothing.
 pub struct Server {
     pub url: String,
-    _process: Process,
+    port: u16,
+    process: Process,
 }
 
 impl Server {
     pub fn start() -> Result<Self> {
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
+        Ok(Self {
+            url: format!("redis://{address}"),
+            port: address.port(),
+            process: Self::launch(address.port())?,
+        })
+    }
+
+    pub fn restart_empty(&mut self) -> Result<()> {
+        self.process.kill();
+        self.process = Self::launch(self.port)?;
+        Ok(())
+    }
+
+    fn launch(port: u16) -> Result<Process> {
         let program = env::var_os("REDIS_SERVER").filter(|program| !program.is_empty());
-        let process = Process::start(
+        Process::start(
             Command::new(program.unwrap_or_else(|| "redis-server".into()))
-                .args(["--bind", "127.0.0.1", "--port", &address.port().to_string()])
+                .args(["--bind", "127.0.0.1", "--port", &port.to_string()])
                 // A name that no file has, so that nobody's dump is loaded.
                 .args(["--save", "", "--dbfilename", "redlock-demo-unsaved.rdb"]),
             "ready to accept connections",
-        )?;
-        Ok(Self {
-            url: format!("redis://{address}"),
-            _process: process,
-        })
+        )
     }
 
     pub fn connect(&self) -> Result<redis::Connection> {
@@ -73,12 +88,24 @@ impl Server {
 
 /// Has all workers do `job` at once, and gives what each reported.
 pub fn run_workers(server: &Server, job: &str, locked: bool) -> Result<Vec<Row>> {
+    start_workers(&format!("{}?restart_delay=0s", server.url), job, locked)?.finish()
+}
+
+pub struct Workers(Vec<Process>);
+
+impl Workers {
+    pub fn finish(self) -> Result<Vec<Row>> {
+        self.0.into_iter().map(collect).collect()
+    }
+}
+
+pub fn start_workers(url: &str, job: &str, locked: bool) -> Result<Workers> {
     let mut workers: Vec<Process> = Vec::new();
     for index in 0..WORKERS {
         workers.push(Process::start(
             Command::new(env::current_exe()?)
                 .args([job, &locked.to_string(), &index.to_string()])
-                .env("REDLOCK_URL", &server.url),
+                .env("REDLOCK_URL", url),
             "ready",
         )?);
     }
@@ -86,7 +113,7 @@ pub fn run_workers(server: &Server, job: &str, locked: bool) -> Result<Vec<Row>>
     for worker in &mut workers {
         worker.child.stdin.take();
     }
-    workers.into_iter().map(collect).collect()
+    Ok(Workers(workers))
 }
 
 fn collect(mut worker: Process) -> Result<Row> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use redis::AsyncCommands;
 use redis::aio::MultiplexedConnection as Store;
-use redlock_runtime::redis_lock;
+use redlock_runtime::{ErrorKind, LockError, redis_lock};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use crate::Result;
@@ -80,6 +80,48 @@ async fn locked_relay(store: &mut Store) -> Result<()> {
     relay(store).await
 }
 
+/// Reports how far an export has got, even if it is dropped.
+struct Progress(Bar);
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        println!("{}", self.0);
+    }
+}
+
+/// Works in steps. The first process has far more to export than the others.
+async fn export(index: u32) {
+    let (start, number) = (now(), u64::from(index) + 1);
+    let mut progress = Progress(Bar::since(start, number));
+    for _ in 0..if index == 0 { 50 } else { 10 } {
+        sleep(WORK).await;
+        progress.0 = Bar::since(start, number);
+    }
+}
+
+#[redis_lock("export")]
+async fn locked_export(index: u32) -> std::result::Result<(), LockError> {
+    export(index).await;
+    Ok(())
+}
+
+/// The lock as it is often written by hand. A real one would check its token before the `DEL`.
+async fn export_under_set_nx(client: &redis::Client, index: u32) -> Result<()> {
+    let mut set = redis::cmd("SET");
+    set.arg(&["redlock:export", "mine", "NX", "PX", "30000"]);
+    while !(client
+        .get_connection()
+        .and_then(|mut redis| set.query(&mut redis)))
+    .unwrap_or(false)
+    {
+        sleep(WORK).await;
+    }
+    export(index).await;
+    Ok(redis::cmd("DEL")
+        .arg("redlock:export")
+        .exec(&mut client.get_connection()?)?)
+}
+
 /// Connects, waits for the word to start, and does `job`.
 #[tokio::main(flavor = "current_thread")]
 pub async fn run(job: &str, locked: bool, index: u32) -> Result<()> {
@@ -101,6 +143,7 @@ pub async fn run(job: &str, locked: bool, index: u32) -> Result<()> {
         "payments" => send_payments(store, locked).await,
         "relay" if locked => locked_relay(store).await,
         "relay" => relay(store).await,
+        "export" => start_export(&client, locked, index).await,
         _ => Err(format!("there is no job {job:?}").into()),
     }
 }
@@ -140,4 +183,15 @@ async fn send_payments(store: &mut Store, locked: bool) -> Result<()> {
         let () = store.sadd("answers", format!("{order}:{receipt}")).await?;
     }
     Ok(())
+}
+
+async fn start_export(client: &redis::Client, locked: bool, index: u32) -> Result<()> {
+    sleep(PERIOD * index.min(1)).await;
+    if !locked {
+        return export_under_set_nx(client, index).await;
+    }
+    match locked_export(index).await {
+        Err(error) if error.kind() == ErrorKind::Lost => Ok(()),
+        outcome => Ok(outcome?),
+    }
 }
