@@ -88,7 +88,7 @@ fn init_may_be_repeated_with_the_same_url_alone() {
     alone(unset, async |url| {
         let (first, second) = tokio::join!(init(url), init(url));
         first.and(second).and(init(url).await).unwrap();
-        assert_config(init(&format!("{url}/1")).await, "already");
+        assert_config(init(&format!("{url}&database=1")).await, "already");
         assert_config(init("memory://").await, "already");
         assert_config(memory().await.install(), "already");
         assert!(locks_on(url).await.unwrap());

@@ -31,8 +31,8 @@ fn guarded() -> Server {
 async fn the_query_gives_settings_and_a_method_wins_over_it() {
     let server = guarded();
     let url = format!(
-        "{}/3?prefix=shop&ttl=1h&wait=0s&client_name=till",
-        server.url()
+        "{}/3?prefix=shop&ttl=1h&wait=0s&client_name=till&restart_delay=0s",
+        server.plain_url()
     );
     assert_stores(Client::builder(&url), &server, "shop:k").await;
     assert_stores(Client::builder(&url).prefix("mine"), &server, "mine:k").await;
@@ -123,8 +123,8 @@ async fn a_quorums_members_have_their_own_logins_and_one_prefix() {
     let quorum = Quorum::start(3);
     let mut urls = quorum.urls();
     quorum.servers()[0].run("CONFIG SET requirepass first");
-    urls[0] += "?password=first";
-    urls[1] += "?prefix=shop";
+    urls[0] += "&password=first";
+    urls[1] += "&prefix=shop";
     let client = Client::quorum(&urls).connect().await.unwrap();
     let _held = client.lock("k").acquire().await.unwrap();
     redlock_testkit::eventually_async("every member has it", async || {
@@ -134,7 +134,7 @@ async fn a_quorums_members_have_their_own_logins_and_one_prefix() {
             .all(|server| server.exists("shop:k"))
     })
     .await;
-    urls[2] += "?prefix=other";
+    urls[2] += "&prefix=other";
     assert_config(
         Client::quorum(&urls).connect().await,
         "disagree about `prefix`",

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::time::{Duration, Instant};
 
 use redlock_runtime::{ErrorKind, OnLost};
-use redlock_testkit::{Direction, Fault, Logs, Proxy, Server, eventually, within_deadline};
+use redlock_testkit::{Direction, Fault, Proxy, Server, eventually, within_deadline};
 use tokio::time::sleep;
 
 use crate::child::{Callers, ONE, await_entry};
@@ -197,7 +197,6 @@ async fn a_holder_frozen_past_its_lease_loses_and_harms_nobody() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_evicted_lock_is_lost_and_stays_gone() {
-    let logs = Logs::capture();
     let server = Server::builder().config("maxmemory-policy volatile-ttl");
     let server = server.start();
     let client = connect(&server.url()).await;
@@ -214,7 +213,6 @@ async fn an_evicted_lock_is_lost_and_stays_gone() {
     assert!(!server.exists(KEY));
 
     use_once(&client).await.unwrap();
-    assert_eq!(logs.warnings("volatile-ttl").len(), 1);
 }
 
 #[tokio::test(flavor = "multi_thread")]

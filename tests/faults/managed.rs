@@ -137,10 +137,14 @@ async fn the_documented_acl_is_enough_and_has_nothing_to_spare() {
     let client = connect(&server.url()).await;
     use_every_operation(&server, &client).await;
 
-    // The page says what is lost without it.
-    assert_eq!(server.acl_refusals(), BTreeSet::from(["info".to_owned()]));
+    assert_eq!(server.acl_refusals(), BTreeSet::new());
     let called = server.command_stats();
     for command in rules.iter().filter_map(|rule| rule.strip_prefix('+')) {
-        assert!(called.contains_key(command), "{command} is never used");
+        // Redis 6 counts a subcommand under its command.
+        let names = [command, command.split('|').next().unwrap()];
+        assert!(
+            names.iter().any(|name| called.contains_key(*name)),
+            "{command} is never used"
+        );
     }
 }

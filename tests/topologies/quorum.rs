@@ -345,9 +345,8 @@ async fn a_wrong_password_for_one_slow_server_is_refused() {
     );
 }
 
-/// Keeps the warning in docs/deployments.md true.
 #[tokio::test(flavor = "multi_thread")]
-async fn a_server_that_returns_without_its_data_can_give_two_holders() {
+async fn with_no_restart_delay_a_holder_whose_servers_forgot_it_gets_no_fence() {
     let quorum = Quorum::start(3);
     let (client, servers) = (connect(&quorum.url()).await, quorum.servers());
     servers[2].kill();

@@ -17,9 +17,8 @@ async fn confirming(url: &str, timeout: Duration) -> Client {
     builder.connect().await.unwrap()
 }
 
-/// Keeps the warning in docs/deployments.md true.
 #[tokio::test(flavor = "multi_thread")]
-async fn an_unreplicated_failover_gives_two_holders_and_the_fence_tells_them_apart() {
+async fn with_no_restart_delay_the_fence_tells_the_two_holders_of_a_failover_apart() {
     let old = Server::start();
     let (new, address) = (old.start_replica(), Proxy::to(&old));
     let (first, second) = (connect(&address.url()).await, connect(&address.url()).await);
@@ -59,31 +58,15 @@ async fn a_confirmed_lock_outlives_its_primary() {
     guard.release().await.unwrap();
 }
 
-/// Keeps the warning in docs/deployments.md true.
 #[tokio::test(flavor = "multi_thread")]
-async fn a_lock_outlasts_its_copy_on_a_replica_that_is_cut_off() {
+async fn a_lease_ends_when_its_renewals_reach_no_replica() {
     let primary = Server::start();
     let replica = primary.start_replica();
     let client = confirming(&primary.url(), LONG).await;
     let guard = take_short(&client, "k").await;
     starve(&replica);
     eventually("the copy expires", || replica.get("k").is_none());
-    guard.release().await.unwrap();
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn from_redis_7_a_primary_that_insists_on_replicas_ends_the_lease_without_them() {
-    let primary = Server::start();
-    let replica = primary.start_replica();
-    let client = confirming(&primary.url(), LONG).await;
-    let guard = take_short(&client, "k").await;
-    primary.run("CONFIG SET min-replicas-to-write 1");
-    starve(&replica);
-    if primary.version() >= (7, 0) {
-        within_deadline("the lease ends", guard.lost()).await;
-    } else {
-        await_renewal(&primary, "k");
-    }
+    assert!(guard.is_lost());
 }
 
 #[tokio::test(flavor = "multi_thread")]

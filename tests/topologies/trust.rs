@@ -121,7 +121,7 @@ async fn checks_can_be_turned_off_with_one_warning_and_a_pin_turns_them_on_again
         "/0?ssl_cert_reqs=none",
         "?ssl_cert_reqs=CERT_NONE",
     ] {
-        let url = server.url() + ending;
+        let url = server.plain_url() + ending;
         assert_locks_at(&url).await;
         let pinned = builder(&url).tls_pin_pem(Certificates::generate().server_cert);
         assert_error(

@@ -15,7 +15,7 @@ fn a_named_holder_is_broken_and_its_successor_is_not() {
     redlock(&url, &command)
         .exits(0)
         .prints("`Lost`")
-        .prints("beside the next holder");
+        .prints("once it has stopped");
     redlock(&url, &command).exits(1).says("it is free");
     let successor = App::at(&url);
     let guard = successor.hold("k");

@@ -66,10 +66,12 @@ fn no_persistence_and_a_slow_link_are_warnings() {
 }
 
 #[test]
-fn eviction_is_unfit() {
+fn eviction_is_unfit_where_memory_has_a_limit() {
     let server = Server::builder()
         .config("maxmemory-policy allkeys-lru")
         .start();
+    assert_eq!(levels(&check(&server.url(), 0), "eviction"), ["ok"]);
+    server.run("CONFIG SET maxmemory 100mb");
     assert_eq!(levels(&check(&server.url(), 1), "eviction"), ["unfit"]);
 }
 
@@ -88,7 +90,7 @@ fn a_server_that_cannot_write_fails_the_hand_over() {
 
 #[test]
 fn the_least_acl_is_fit_and_what_it_hides_is_a_warning() {
-    let server = with_rights("-scan");
+    let server = with_rights("-scan -info");
     let findings = check(&server.url(), 0);
     assert_eq!(levels(&findings, "rights"), ["ok"]);
     assert_eq!(levels(&findings, "eviction"), ["warning"]);
@@ -123,6 +125,7 @@ fn every_primary_of_a_cluster_is_judged() {
     let cluster = Cluster::start();
     let odd = cluster.primaries()[1];
     odd.run("CONFIG SET maxmemory-policy volatile-ttl");
+    odd.run("CONFIG SET maxmemory 100mb");
     let findings = check(&cluster.url(), 1);
     assert_eq!(levels(&findings, "eviction").len(), 3);
     let unfit = findings

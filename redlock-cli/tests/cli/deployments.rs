@@ -24,7 +24,6 @@ fn serves(url: &str, options: &str) {
     eventually("the key is free", || {
         command("who k").outcome().status == Some(1)
     });
-    holder.send_line("");
     assert_eq!(holder.wait().code(), Some(70));
 }
 
@@ -44,19 +43,19 @@ fn sentinel() {
             Sentinel::SERVICE
         ));
     }
-    serves(&group.url(), "");
+    serves(&group.plain_url(), "");
 }
 
 #[test]
 fn a_cluster() {
     let cluster = Cluster::start();
-    serves(&cluster.url(), "");
+    serves(&cluster.plain_url(), "");
 }
 
 #[test]
 fn a_quorum() {
     let quorum = Quorum::start(3);
-    serves(&quorum.url(), "");
+    serves(&quorum.plain_url(), "");
 }
 
 #[test]
@@ -71,7 +70,7 @@ fn mutual_tls() {
     let options = file("tls-ca", &certificates.ca)
         + &file("tls-cert", &certificates.client_cert)
         + &file("tls-key", &certificates.client_key);
-    serves(&server.url(), &options);
+    serves(&server.plain_url(), &options);
 }
 
 #[test]
@@ -79,7 +78,7 @@ fn the_formats_of_other_programs() {
     let server = Server::start();
     for format in ["plain", "spring", "redisson", "shedlock"] {
         serves(
-            &server.url(),
+            &server.plain_url(),
             &format!("--format {format} --prefix {format}"),
         );
     }

@@ -46,8 +46,7 @@ async fn the_documented_rights_are_enough_to_lock_wait_and_follow_a_migration() 
     assert!(holder.force_unlock("k").await.unwrap());
 
     for node in cluster.nodes() {
-        // The docs say that INFO is optional, and tried once.
         let refused = node.acl_refusals();
-        assert!(refused.iter().all(|what| what == "info"), "{refused:?}");
+        assert!(refused.is_empty(), "{refused:?}");
     }
 }

@@ -22,7 +22,7 @@ async fn it_is_read_however_it_was_saved_and_can_be_named_in_the_url() {
     let path = server.dir().join("secret");
     for text in [" first ", " first \n", "\u{feff} first \r\n"] {
         fs::write(&path, text).unwrap();
-        let client = connect(&format!("{url}?password_file={}", path.display())).await;
+        let client = connect(&format!("{url}&password_file={}", path.display())).await;
         take(&client, "k").await.release().await.unwrap();
     }
 }

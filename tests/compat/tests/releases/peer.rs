@@ -24,7 +24,15 @@ pub struct Peer {
 }
 
 impl Peer {
+    /// Today's peer does not wait after a server's start or a dropped body, as the release never does.
     pub fn start(release: Release, url: &str) -> Self {
+        match release {
+            Release::Current => Self::with_defaults(release, &redlock_testkit::undelayed(url)),
+            Release::Released => Self::with_defaults(release, url),
+        }
+    }
+
+    pub fn with_defaults(release: Release, url: &str) -> Self {
         let program = match release {
             Release::Current => env!("CARGO_BIN_EXE_peer").into(),
             Release::Released => from_script("RELEASED_PEER"),

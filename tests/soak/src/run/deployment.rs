@@ -115,12 +115,13 @@ impl Deployment {
         }
     }
 
-    /// Every key but the fence counters, which are meant to stay.
+    /// Every key but the fence counters and the records of promotions, which are meant to stay.
     pub fn keys(&self) -> Vec<String> {
         let all = self
             .primaries()
             .into_iter()
             .flat_map(|server| server.keys("*"));
-        all.filter(|key| !key.contains("\0fence")).collect()
+        all.filter(|key| !key.contains("\0fence") && !key.contains("\0promoted"))
+            .collect()
     }
 }
