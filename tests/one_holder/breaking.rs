@@ -149,3 +149,48 @@ async fn a_batch_starts_no_body_beside_its_successor() {
     callers.iter().for_each(|caller| caller.abort());
     assert!(!overlaps.load(SeqCst) && !successor.is_lost());
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_client_that_breaks_its_own_unread_grant_starts_no_body_on_it() {
+    let (server, stage) = (Server::start(), Stage::default());
+    let (client, other) = (
+        connect(&server.plain_url()).await,
+        connect(&server.plain_url()).await,
+    );
+    let _others = start_pulse(&client, &server).await;
+    let mut unread = Box::pin(client.lock("k").acquire());
+    assert!(futures_util::poll!(&mut unread).is_pending());
+    eventually_async("Redis grants the key", async || server.exists(KEY)).await;
+    let late = async {
+        let is_marked = async || other.status("k").await.unwrap().state == LockState::MinHold;
+        eventually_async("the break has begun", is_marked).await;
+        unread.await.unwrap()
+    };
+    let (broken, guard) = tokio::join!(client.force_unlock("k"), late);
+    assert!(broken.unwrap());
+    let rival = stage.call(1, other.lock("k"));
+    tokio::select! {
+        _ = rival.lease() => assert!(guard.is_lost() || guard.is_in_doubt()),
+        // The grant was given up as too old, and the guard is from a new one.
+        () = await_queue(&client, "k", 1) => assert!(!guard.is_lost()),
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_break_that_may_not_alarm_the_holder_lets_nobody_in_beside_it() {
+    let (server, stage) = (Server::start(), Stage::default());
+    server.run("ACL SETUSER narrow on >secret ~redlock:k* ~redlock:{* &* +@all");
+    let (client, other) = (
+        connect(&server.plain_url()).await,
+        connect(&server.plain_url()).await,
+    );
+    let narrow = builder(&format!("redis://narrow:secret@{}", server.addr()));
+    let narrow = narrow.timeout(RESTART_DELAY).connect_lazy().unwrap();
+    let holder = stage.enter(0, client.lock("k")).await;
+    let _others = start_pulse(&client, &server).await;
+    let rival = stage.call(1, other.lock("k"));
+    assert_config(narrow.force_unlock("k").await, &["ACL"]);
+    assert!(rival.steps().is_empty());
+    assert!(other.force_unlock("k").await.unwrap());
+    stage.assert_succession(holder, rival, || {}).await;
+}

@@ -15,7 +15,7 @@ use super::Engine;
 use super::keys::QUEUE;
 use super::lease::Cause;
 use crate::backend::Backend;
-use crate::base::fault::{Fault, FaultKind};
+use crate::base::fault::Fault;
 use crate::error::LockError;
 use crate::protocol::token::{self, DELAY_SUFFIX};
 use crate::protocol::{Claim, Marker, Mode};
@@ -107,6 +107,7 @@ impl Engine {
         if !self.mark(&claims, life).await? {
             return Ok(false);
         }
+        // Without the alarm, as where the ACL denies it, only the holder's release ends the wait in time.
         let alarmed = self.alarm(&claims).await;
         if alarmed.is_ok() {
             self.mark(&claims, delay).await?;
@@ -134,18 +135,14 @@ impl Engine {
         Ok(try_join_all(marks).await?.contains(&true))
     }
 
+    /// This client is told too, since its key may be between two calls of a batch, or in a reply that
+    /// nobody has read yet.
     async fn alarm(self: &Arc<Self>, claims: &[Claim]) -> Result<(), Fault> {
         let clients = BTreeSet::from_iter(claims.iter().filter_map(|it| token::client(&it.token)));
-        let others = clients.into_iter().filter(|it| *it != self.mint.client());
         let mark = format!("{}:{}", self.mint.client(), self.keys.serial());
-        let alarms = others.map(async |client| {
+        let alarms = clients.into_iter().map(async |client| {
             let send = || self.backend.set_alarm(client, &mark);
-            match self.retry().run("", send).await {
-                // With no prefix, the ACL may allow the user's keys alone. A holder that cannot read
-                // its alarm checks each of its keys instead.
-                Err(fault) if fault.kind == FaultKind::Denied => Ok(()),
-                outcome => outcome,
-            }
+            self.retry().run("", send).await
         });
         try_join_all(alarms).await.map(drop)
     }
