@@ -1,8 +1,10 @@
 //! A body whose key is not confirmed is paused.
 
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use redlock_runtime::{ErrorKind, OnLost, OnUnavailable};
+use redlock_testkit::eventually;
 use tokio::sync::Notify;
 
 use crate::stage::*;
@@ -72,7 +74,7 @@ async fn a_finishing_call_runs_on_and_does_not_return_to_a_body_in_doubt() {
     let (_server, link, client) = behind_a_link().await;
     let (has_finished, restored) = (Notify::new(), std::sync::OnceLock::new());
     let outer = client.lock("k").run(async |outer| {
-        let inner = client.lock("k").on_lost(OnLost::Finish).run(async |_| {
+        let inner = client.lock("inner").on_lost(OnLost::Finish).run(async |_| {
             link.hold(Direction::Both);
             eventually_async("the lease is in doubt", async || outer.is_in_doubt()).await;
             has_finished.notify_one();
@@ -136,4 +138,34 @@ async fn a_lease_that_the_pulse_covers_is_paused_and_resumed_and_lost_like_any_o
     stage
         .assert_succession(holder, stage.call(1, other.lock("k")), || {})
         .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_finishing_call_that_waits_to_start_does_not_keep_its_caller_running() {
+    let (_server, link, client) = behind_a_link().await;
+    let (elsewhere, steps) = (connect("memory://").await, AtomicUsize::new(0));
+    let (blocker, has_called) = (take(elsewhere.lock("inner")).await, Notify::new());
+    let outer = client.lock("k").run(async |outer| {
+        let inner = elsewhere.lock("inner").on_lost(OnLost::Finish);
+        let mut inner = std::pin::pin!(inner.run(async |_| ()));
+        assert!(futures_util::poll!(&mut inner).is_pending());
+        blocker.release().await.unwrap();
+        link.hold(Direction::Both);
+        // The body blocks, so that the inner call gets its key within a poll in which doubt has come.
+        tokio::task::block_in_place(|| eventually("doubt comes", || outer.is_in_doubt()));
+        assert!(futures_util::poll!(&mut inner).is_pending());
+        has_called.notify_one();
+        tokio::task::yield_now().await;
+        steps.fetch_add(1, SeqCst);
+        inner.await.unwrap();
+    });
+    let watch = async {
+        has_called.notified().await;
+        let witness = Stage::default().enter(0, elsewhere.lock("witness")).await;
+        witness.takes_steps(10).await;
+        assert_eq!(steps.load(SeqCst), 0);
+        link.restore();
+    };
+    let both = async { tokio::join!(outer, watch) };
+    within_deadline("both end", both).await.0.unwrap();
 }

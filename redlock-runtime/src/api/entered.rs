@@ -285,6 +285,9 @@ impl Entered {
             let error = LockError::new(ErrorKind::Lost, "the body around it has lost its lease");
             return Err(not_started(lease, error.for_key(lease.key())));
         }
+        if !has_started {
+            self.0.frame.arrive();
+        }
         let is_pending = is_paused || self.within(|| poll(cx));
         if !has_started {
             self.apply_simulated_loss();
@@ -351,7 +354,6 @@ struct Watched<'a, F> {
 
 impl<'a, F: Future> Watched<'a, F> {
     fn new(entered: &'a Entered, body: Pin<&'a mut Option<F>>) -> Self {
-        entered.0.frame.arrive();
         Self {
             entered,
             body,

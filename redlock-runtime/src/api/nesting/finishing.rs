@@ -48,15 +48,19 @@ impl Frame {
         self.shields.wake_when_down(waker);
     }
 
-    /// Its async body is about to start.
+    /// Its async body is about to be polled for the first time. Until then, the bodies around it may
+    /// be paused or dropped.
     pub(in crate::api) fn arrive(&self) {
+        self.has_arrived.store(true, SeqCst);
         self.outer_shields().for_each(Shields::raise);
     }
 
     /// Its async body has returned or been dropped.
     pub(in crate::api) fn leave(&self) {
         self.has_left.store(true, SeqCst);
-        self.outer_shields().for_each(Shields::lower);
+        if self.has_arrived.load(SeqCst) {
+            self.outer_shields().for_each(Shields::lower);
+        }
     }
 
     /// Holds back a call in this body, whose lease is lost, in the hope of being dropped with it.

@@ -34,6 +34,8 @@ pub(in crate::api) struct Frame {
     pub(in crate::api) lease: Lease,
     pub(super) fate: Fate,
     pub(super) shields: Shields,
+    /// Its async body has started.
+    pub(super) has_arrived: AtomicBool,
     /// Its async body has returned or been dropped.
     pub(super) has_left: AtomicBool,
     /// Its body is part of a `once` run, which a skipped call would leave undone but marked.
@@ -128,6 +130,7 @@ impl Frame {
             lease,
             fate,
             shields: Shields::default(),
+            has_arrived: AtomicBool::new(false),
             has_left: AtomicBool::new(false),
             refuses_skips: is_in_once && !choices.allows_skip,
             blocks: choices.style == Style::Blocking,
