@@ -174,3 +174,15 @@ async fn without_info_a_client_waits_out_the_restarts_that_it_sees_and_warns_onc
     stage.assert_succession(holder, rival, || {}).await;
     assert_eq!(logs.warnings("allow +info").len(), 1);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_youth_is_left_out_of_the_wait_of_a_whole_batch() {
+    let server = Server::start();
+    let client = builder(&server.plain_url()).connect_lazy().unwrap();
+    let calls = [(); 4].map(|()| {
+        let lock = client.lock("k").batch(Duration::from_millis(50));
+        lock.wait(RESTART_DELAY * 2 / 3).run(async |_| ())
+    });
+    let outcomes = futures_util::future::join_all(calls).await;
+    assert!(outcomes.iter().all(Result::is_ok), "{outcomes:?}");
+}

@@ -155,7 +155,11 @@ pub(super) async fn acquire_keys(
 
 /// Asks for many keys at once, and waits only for the first that it does not get. Those after
 /// that are given back first, so nobody waits while holding a later key.
-async fn acquire_several(lease: &OwnLease, call: &Call, deadline: Moment) -> Result<(), Denial> {
+async fn acquire_several(
+    lease: &OwnLease,
+    call: &Call,
+    mut deadline: Moment,
+) -> Result<(), Denial> {
     let engine = lease.engine();
     let (mut rest, is_awaited) = (&call.keys[..], |name: &&String| {
         engine.keys.has_line(name, QUEUE)
@@ -165,7 +169,7 @@ async fn acquire_several(lease: &OwnLease, call: &Call, deadline: Moment) -> Res
     let mut width = widest;
     while !rest.is_empty() {
         let count = (rest.iter().take(width).take_while(|name| !is_awaited(name))).count();
-        let tries = rest[..count.max(1)].iter().map(async |name| {
+        let tries = rest[..count.max(1)].iter().map(|name| async move {
             let mut waiter = Waiter::new(engine, call, name, deadline);
             let step = waiter.ask().await;
             (waiter, step)
@@ -180,6 +184,7 @@ async fn acquire_several(lease: &OwnLease, call: &Call, deadline: Moment) -> Res
             }
             let held = waiter.finish(step).await?;
             waiter.pass_to(lease, held);
+            deadline = deadline.max(waiter.deadline());
             rest = &rest[1..];
         }
     }

@@ -83,6 +83,11 @@ impl<'a> Retry<'a> {
         retry.allowing(allowance.max(engine.settings.timeout))
     }
 
+    /// For how long one call waits for new primaries before that counts as an outage.
+    pub(super) fn longest_youth(engine: &Engine) -> Duration {
+        engine.settings.delays.restart + UPTIME_ROUNDING
+    }
+
     pub(super) fn bears(&self, outage: Duration) -> bool {
         outage < self.allowance
     }
@@ -152,9 +157,8 @@ impl<'a> Retry<'a> {
         if fault.is_config() {
             return Err(fault);
         }
-        let longest = self.engine.settings.delays.restart + UPTIME_ROUNDING;
         if let FaultKind::Young(left) = fault.kind
-            && self.spared < longest
+            && self.spared < Self::longest_youth(self.engine)
         {
             // The server has answered, which ends any outage so far. In a crash loop they add up.
             if self.spared.is_zero() {

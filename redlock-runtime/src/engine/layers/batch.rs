@@ -3,6 +3,7 @@
 //! Such calls stand in a line of their own. The first asks Redis as any call does, and opens a
 //! batch when it has the key. Until that ends, each release hands its claim to the next in line.
 
+use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,6 +38,23 @@ pub(super) struct Batch {
     misses: u8,
     /// A lease that has ended and still has the key. Dropping it releases that.
     passed: Option<Owner>,
+    /// When the key's primary was last too young to grant it. That is left out of everyone's wait.
+    youth: Range<Moment>,
+}
+
+impl Batch {
+    pub(super) fn note_youth(&mut self, now: Moment, left: Duration) {
+        let start = match now <= self.youth.end {
+            true => self.youth.start,
+            false => now,
+        };
+        self.youth = start..now + left;
+    }
+
+    /// How much of the youth falls in the time from `began` to `until`.
+    fn youth_within(&self, began: Moment, until: Moment) -> Duration {
+        self.youth.end.min(until) - self.youth.start.max(began)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -80,13 +98,18 @@ pub(super) fn applies(engine: &Engine, call: &Call) -> bool {
 pub(super) async fn acquire(
     engine: &Arc<Engine>,
     call: &Call,
-    deadline: Moment,
+    first_deadline: Moment,
 ) -> Result<Owner, Denial> {
     let (name, began) = (&call.keys[0], engine.now());
     let mut participant = Participant::join(engine, name.as_str().into(), !call.wait.is_zero());
     let place = Place::join(engine, name, (LINE, 1), (engine.keys.serial(), began));
-    loop {
+    let mut spared = Duration::ZERO;
+    let deadline = loop {
         let is_first = place.attend().is_at_front;
+        let (youth, youth_end) = participant
+            .change(|_, batch| (batch.youth_within(began, engine.now()), batch.youth.end));
+        spared = youth.max(spared).min(Retry::longest_youth(engine));
+        let deadline = first_deadline + spared;
         let mut checked = engine.check_open(call);
         if !is_first {
             checked = checked.and_then(|()| place.check_outage(call, began, deadline));
@@ -101,8 +124,9 @@ pub(super) async fn acquire(
                 continue;
             }
             Some(Turn::Await(end)) => end.min(engine.now() + HEARTBEAT),
-            Some(Turn::AskRedis) => break,
+            Some(Turn::AskRedis) => break deadline,
             None if engine.now() < deadline => deadline,
+            None if engine.now() < youth_end && spared < Retry::longest_youth(engine) => youth_end,
             None => {
                 let is_parked =
                     participant.change(|_, batch| engine.now() - batch.attended > ENTRY_LIFE);
@@ -114,7 +138,7 @@ pub(super) async fn acquire(
             }
         };
         place.rest(until - engine.now()).await;
-    }
+    };
 
     let failovers = engine.failovers();
     let keeps_place = participant.change(|_, batch| batch.misses < MOST_MISSES);

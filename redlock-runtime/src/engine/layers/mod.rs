@@ -96,6 +96,16 @@ pub(super) async fn acquire_keys(
     }
 }
 
+/// A call has heard that the primary of the key `name` grants nothing for the time `left`.
+pub(super) fn note_youth(engine: &Engine, name: &str, left: Duration) {
+    let now = engine.now();
+    engine.keys.change(name, |key| {
+        if let Some(batch) = &mut key.layers.batch {
+            batch.note_youth(now, left);
+        }
+    });
+}
+
 /// Gives the call a lease in spite of `denial`, or `None` if it should ask Redis again.
 pub(super) async fn recover(
     engine: &Arc<Engine>,

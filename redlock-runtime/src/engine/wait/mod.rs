@@ -33,7 +33,7 @@ use super::keeper::PendingRelease;
 use super::keys::{Place, QUEUE};
 use super::lease::HeldKey;
 use super::margin::trusted;
-use super::{Call, Denial, Engine, OwnLease, Owner, Retry};
+use super::{Call, Denial, Engine, OwnLease, Owner, Retry, layers};
 use crate::backend::{Backend, Listener};
 use crate::base::fault::{Fault, FaultKind};
 use crate::error::LockError;
@@ -105,6 +105,11 @@ impl<'a> Waiter<'a> {
         ));
     }
 
+    /// It is later than at first if the waiter has met a young primary.
+    pub(super) fn deadline(&self) -> Moment {
+        self.wait.deadline
+    }
+
     /// Gets the waiter's key, as the only one of its call.
     pub(super) async fn acquire_alone(&mut self) -> Result<Owner, Denial> {
         let held = self.finish(Step::Ask).await?;
@@ -138,6 +143,9 @@ impl<'a> Waiter<'a> {
             Err(fault) => fault,
         };
         tracing::debug!(key = self.name, %fault, "asking Redis again");
+        if let FaultKind::Young(left) = fault.kind {
+            layers::note_youth(self.engine, self.name, left);
+        }
         let spared = self.retry.spared;
         let paused = Box::pin(self.retry.pause(&self.claim.key, fault)).await;
         self.wait.postpone(self.retry.spared - spared);
