@@ -67,6 +67,33 @@ fn without_renewals_the_family_is_warned_and_gone_before_a_rival_enters() {
 }
 
 #[test]
+fn in_doubt_the_family_is_stopped_and_then_continued() {
+    let (server, _, _) = site();
+    let link = Proxy::to(&server);
+    let stubborn = Stubborn::start(&link.plain_url(), "k --ttl 3m");
+    let states = || stubborn.family.iter().map(|pid| state_of(pid).unwrap());
+    link.hold(Direction::Both);
+    eventually("all have stopped", || states().all(|state| state == 'T'));
+    link.restore();
+    eventually("all go on", || states().all(|state| state != 'T'));
+    assert!(stubborn.redlock.is_running());
+    stubborn.redlock.kill();
+    eventually("all are gone", || stubborn.is_gone());
+}
+
+#[test]
+fn with_the_default_delay_a_broken_family_has_stopped_before_a_rival_enters() {
+    let (server, _, _) = site();
+    let stubborn = Stubborn::start(&server.plain_url(), "k --ttl 3m");
+    let app = App::at(&server.plain_url());
+    app.force_unlock("k");
+    let _rival = app.hold("k");
+    let runs = |pid: &String| state_of(pid).is_some_and(|state| !"TZ".contains(state));
+    assert!(!stubborn.family.iter().any(runs));
+    assert_eq!(stubborn.redlock.wait().code(), Some(70));
+}
+
+#[test]
 fn a_frozen_redlock_is_no_different() {
     let (_server, url, app) = site();
     let stubborn = Stubborn::start(&url, "k --ttl 6s");

@@ -61,8 +61,12 @@ impl Countdown {
         self.lease_end = self.lease_end.max(lease_end);
     }
 
-    pub fn lose(&mut self) {
-        self.is_lost = true;
+    /// A successor may enter soon after `doubt`, so the grace ends by then.
+    pub fn lose(&mut self, doubt: Duration) {
+        (self.is_lost, self.lease_end) = (true, self.lease_end.min(doubt));
+        if let Some((_, kill)) = &mut self.stopping {
+            *kill = doubt.min(*kill);
+        }
     }
 
     pub fn note_program_ended(&mut self, now: Duration) {
@@ -141,7 +145,7 @@ mod tests {
         let mut countdown = Countdown::new(s(10), s(30));
         assert_eq!(countdown.take_warning(s(27)), Some((Cause::Expiring, s(3))));
         countdown.extend(s(60));
-        countdown.lose();
+        countdown.lose(Duration::MAX);
         assert_eq!(countdown.take_warning(s(29)), None);
         assert!(countdown.is_over(s(30)));
     }
@@ -149,10 +153,18 @@ mod tests {
     #[test]
     fn a_broken_lock_warns_at_once_and_kills_after_the_grace() {
         let mut countdown = Countdown::new(s(10), s(30));
-        countdown.lose();
+        countdown.lose(Duration::MAX);
         countdown.extend(s(5));
         assert_eq!(countdown.take_warning(s(5)), Some((Cause::Lost, s(10))));
         assert!(!countdown.is_over(s(14)) && countdown.is_over(s(15)));
+    }
+
+    #[test]
+    fn after_a_loss_the_grace_ends_when_the_lease_would_have_been_in_doubt() {
+        let mut countdown = Countdown::new(s(10), s(30));
+        countdown.lose(s(7));
+        assert_eq!(countdown.take_warning(s(5)), Some((Cause::Lost, s(2))));
+        assert!(!countdown.is_over(s(6)) && countdown.is_over(s(7)));
     }
 
     #[test]
@@ -165,7 +177,7 @@ mod tests {
             Some((Cause::LeftBehind, s(10)))
         );
         assert!(!countdown.is_cut_short());
-        countdown.lose();
+        countdown.lose(Duration::MAX);
         assert_eq!(countdown.take_warning(s(4)), Some((Cause::Lost, s(9))));
         assert!(countdown.is_cut_short());
     }

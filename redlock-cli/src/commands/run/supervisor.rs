@@ -125,11 +125,7 @@ fn watch(
     loop {
         let is_ending = ending.is_some() || is_abandoned;
         let longest = if is_ending { POLL } else { LONGEST_SLEEP };
-        let next_pause = if is_paused || countdown.is_cut_short() {
-            Duration::MAX
-        } else {
-            doubt
-        };
+        let next_pause = if is_paused { Duration::MAX } else { doubt };
         let sleep = countdown
             .next_step()
             .min(next_pause)
@@ -147,7 +143,7 @@ fn watch(
                     countdown.extend(outlook.end);
                     doubt = outlook.doubt;
                 }
-                Event::Order(Order::Lost) => countdown.lose(),
+                Event::Order(Order::Lost) => countdown.lose(doubt),
                 Event::Order(Order::Signal(signal))
                     if is_paused && signal == Signal::CONT.as_raw() => {}
                 Event::Order(Order::Signal(signal)) => pass_on(signal, program, ending.is_none()),
@@ -168,15 +164,16 @@ fn watch(
         if let Some(ending) = ending.filter(|_| family(&countdown).is_gone()) {
             return ending;
         }
+        let must_pause = now() >= doubt;
         if let Some((cause, time)) = countdown.take_warning(now()) {
             if !time.is_zero() && !is_abandoned {
                 family(&countdown).signal(Signal::TERM);
-                family(&countdown).signal(Signal::CONT);
+                if !must_pause {
+                    family(&countdown).signal(Signal::CONT);
+                }
             }
             report(Report::Stopping(cause, time));
         }
-        // A program that has been told to end gets its grace, whoever else may hold the lock by then.
-        let must_pause = now() >= doubt && !countdown.is_cut_short();
         if std::mem::replace(&mut is_paused, must_pause) != must_pause {
             let family = Family {
                 group: Some(program),
