@@ -3,6 +3,7 @@
 //! | Request | Reply |
 //! |---|---|
 //! | `run CONTENDER TOPOLOGY ADDRESSES KEY KEYS TASKS START LENGTH HOLD` | `ok`, then four stamps for each call |
+//! | `step`, then as `run` | The same, for one call whose body takes a step every 10 ms and may lose its lock. The body ends with its last step |
 //! | `close` | `ok`, once every client is closed |
 //! | `compiled`, to a JVM | `ok`, then the milliseconds that it has spent compiling |
 //!
@@ -40,6 +41,8 @@ pub struct Job {
     pub start: i64,
     pub length: Duration,
     pub hold: Duration,
+    /// The request is `step`.
+    pub takes_steps: bool,
 }
 
 impl Display for Job {
@@ -55,9 +58,10 @@ impl Display for Job {
         } = self;
         let addresses = self.addresses.join(",");
         let (length, hold) = (self.length.as_nanos(), self.hold.as_nanos());
+        let verb = if self.takes_steps { "step" } else { "run" };
         write!(
             f,
-            "run {contender} {topology} {addresses} {key} {keys} {tasks} {start} {length} {hold}"
+            "{verb} {contender} {topology} {addresses} {key} {keys} {tasks} {start} {length} {hold}"
         )
     }
 }
@@ -68,7 +72,7 @@ impl FromStr for Job {
     fn from_str(line: &str) -> Result<Self> {
         let words: Vec<&str> = line.split(' ').collect();
         let [
-            "run",
+            verb @ ("run" | "step"),
             contender,
             topology,
             addresses,
@@ -92,6 +96,7 @@ impl FromStr for Job {
             start: start.parse()?,
             length: Duration::from_nanos(length.parse()?),
             hold: Duration::from_nanos(hold.parse()?),
+            takes_steps: verb == "step",
         })
     }
 }

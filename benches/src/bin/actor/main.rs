@@ -12,6 +12,8 @@
 //! | `cancel GROUP` | Drops its calls | |
 //! | `status` | Asks about the contended key | Its waiters |
 //! | `probe MILLISECONDS` | Calls again and again on a free key | The median and the mean time, in µs |
+//! | `loop ONE_IN` | 64 callers loop on a key, and one call in so many is dropped in mid-body; none if 0 | Bodies that ended in each second |
+//! | `burst` | The same with none dropped, and more callers for 5 s | The share of the rate that is left meanwhile; seconds until it is back |
 //! | `cpu` | | The process's CPU time, in seconds |
 //! | `stand` | Stands for election on the contended key | |
 //! | `elected ORIGIN` | Waits for a term | When its body began |
@@ -21,6 +23,7 @@
 
 mod group;
 mod locked;
+mod traffic;
 
 use std::alloc::System;
 use std::collections::HashMap;
@@ -105,6 +108,8 @@ impl Actor {
             }
             ["status"] => vec![self.client.status(locked::KEY).await?.waiters as f64],
             ["probe", length] => tokio::spawn(probe(millis(length)?)).await?.into(),
+            ["loop", one_in] => vec![traffic::steady(one_in.parse()?).await],
+            ["burst"] => traffic::burst().await.into(),
             ["cpu"] => {
                 vec![Duration::try_from(clock_gettime(ClockId::ProcessCPUTime))?.as_secs_f64()]
             }

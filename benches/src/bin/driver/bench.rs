@@ -1,10 +1,7 @@
 //! What lasts from one suite to the next: the workers, since a JVM takes long to warm up.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 
-use crate::contender::Language;
 use crate::options::Options;
 use crate::site::Site;
 use crate::warm_up;
@@ -26,9 +23,9 @@ impl<'a> Bench<'a> {
         }
     }
 
-    /// Gets ready for a suite. One that needs no JVM starts with no process from an earlier one.
-    pub fn prepare(&mut self, languages: &BTreeSet<Language>) -> Result<()> {
-        if !languages.contains(&Language::Java) {
+    /// Gets ready for a suite. One that needs no warm JVM starts with no process from an earlier one.
+    pub fn prepare(&mut self, needs_warm_jvms: bool) -> Result<()> {
+        if !needs_warm_jvms {
             self.retire();
         } else if self.compiling.is_none() {
             crate::progress("Warming up the JVMs");

@@ -38,6 +38,9 @@ pub enum Contender {
     /// The default call, from a client for each task.
     #[value(hide = true)]
     RedlockClients,
+    /// The default call, in the worker that `--earlier` names.
+    #[value(hide = true)]
+    RedlockEarlier,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -51,6 +54,14 @@ impl Contender {
     /// Its name on the command line and in the protocol.
     pub fn name(self) -> String {
         crate::options::name(&self)
+    }
+
+    /// What its worker calls it.
+    pub fn known_as(self) -> Self {
+        match self {
+            Self::RedlockEarlier => Self::Redlock,
+            other => other,
+        }
     }
 
     pub fn label(self) -> &'static str {
@@ -74,6 +85,7 @@ impl Contender {
             Self::RedlockReplay => "replay",
             Self::RedlockFailOpen => r#"on_unavailable = "run""#,
             Self::RedlockClients => "#[redis_lock], a client for each caller",
+            Self::RedlockEarlier => "An earlier build",
         }
     }
 

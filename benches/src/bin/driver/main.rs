@@ -23,6 +23,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Parser;
 
 use bench::Bench;
+use contender::Language;
 use options::{Options, name};
 use report::Section;
 
@@ -45,7 +46,7 @@ fn main() -> Result<()> {
         let mut section = Section::default();
         // The test kit panics when a server or a process fails it.
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            bench.prepare(&languages)?;
+            bench.prepare(suite.is_timed() && languages.contains(&Language::Java))?;
             progress(&name);
             suite.run(&mut bench, &mut section)
         }));

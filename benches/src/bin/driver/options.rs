@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
@@ -46,6 +47,9 @@ pub struct Options {
     /// The cores of a lone caller and its server, on loopback
     #[arg(long, value_enum, default_value_t = Placement::Apart)]
     pub placement: Placement,
+    /// The `worker` program of another checkout, which the delays suite compares one call with
+    #[arg(long, value_name = "WORKER")]
+    pub earlier: Option<PathBuf>,
     /// Print every round as it ends
     #[arg(long)]
     pub verbose: bool,

@@ -19,12 +19,17 @@ const LEAD: Duration = Duration::from_millis(15);
 /// How long a worker may take beyond the work that it was given.
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A JVM's first job waits for it to start.
-const JVM_PATIENCE: Duration = Duration::from_secs(120);
+pub const JVM_PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Default)]
 pub struct Workers(BTreeMap<Contender, Vec<Process>>);
 
 impl Workers {
+    /// Has `contender` run in another build of the worker.
+    pub fn substitute(&mut self, contender: Contender, program: &Path) {
+        self.0.insert(contender, spawn(Command::new(program)));
+    }
+
     /// Runs one round, in processes that are started on first use.
     pub fn round(
         &mut self,
@@ -76,12 +81,12 @@ impl Workers {
         let processes = &self
             .0
             .entry(contender.host())
-            .or_insert_with(|| spawn(contender.language()))[first..];
+            .or_insert_with(|| spawn(command(contender.language())))[first..];
         let start = now() + LEAD.as_nanos() as i64;
         let tasks = work.tasks();
         for (process, &tasks) in processes.iter().zip(&tasks) {
             let job = Job {
-                contender: contender.name(),
+                contender: contender.known_as().name(),
                 topology: servers.topology().into(),
                 addresses: servers.addresses(),
                 key: contender.name(),
@@ -90,6 +95,7 @@ impl Workers {
                 start,
                 length,
                 hold: work.hold(),
+                takes_steps: false,
             };
             process.send_line(&job.to_string());
         }
@@ -153,8 +159,13 @@ pub fn sibling(name: &str) -> PathBuf {
         .with_file_name(name)
 }
 
-fn spawn(language: Language) -> Vec<Process> {
-    let mut command = match language {
+fn spawn(mut command: Command) -> Vec<Process> {
+    (0..CLIENTS).map(|_| Process::spawn(&mut command)).collect()
+}
+
+/// What starts a worker.
+pub fn command(language: Language) -> Command {
+    match language {
         Language::Rust => Command::new(sibling("worker")),
         Language::Go => {
             // Otherwise Go would shed threads while it is pinned, and be slow to take them back.
@@ -170,6 +181,5 @@ fn spawn(language: Language) -> Vec<Process> {
                 .args(["-cp", "classes:dependency/*", "bench.Worker"]);
             java
         }
-    };
-    (0..CLIENTS).map(|_| Process::spawn(&mut command)).collect()
+    }
 }

@@ -3,6 +3,7 @@
 mod by_hand;
 mod locks;
 mod ours;
+mod steps;
 
 use std::io::{self, BufWriter, Write};
 use std::sync::Arc;
@@ -90,6 +91,9 @@ fn reply(calls: &[Vec<Call>]) -> Result<()> {
 
 async fn task(lock: Arc<impl Lock>, job: Job, number: usize) -> Result<Vec<Call>> {
     tokio::time::sleep(Duration::from_nanos((job.start - now()).max(0) as u64)).await;
+    if job.takes_steps {
+        return Ok(vec![steps::call(&*lock, &job, number).await?]);
+    }
     let mut calls = Vec::new();
     loop {
         let asked = now() - job.start;
@@ -112,6 +116,9 @@ type Span = (i64, i64);
 
 /// The work done under every lock.
 async fn body(job: &Job) -> Span {
+    if job.takes_steps {
+        return Box::pin(steps::body(job)).await;
+    }
     let entered = now() - job.start;
     if !job.hold.is_zero() {
         // Tokio's timer would round 1 ms up to 2, where Java and Go hold for 1.

@@ -5,6 +5,7 @@ mod cancel;
 mod choices;
 mod commands;
 mod crowd;
+mod delays;
 mod few;
 mod leader;
 mod many_keys;
@@ -14,6 +15,7 @@ mod pause;
 mod quorum_crowd;
 mod race;
 mod replay;
+mod restart;
 mod scale;
 mod scripts;
 
@@ -41,10 +43,14 @@ pub enum Suite {
     Batch,
     /// The commands that each contender sends
     Commands,
+    /// Redis restarted empty under a holder
+    Restart,
     /// The race on a quorum of five servers
     Quorum,
     /// 4 to 24 tasks with a key each, against the hand-written lock
     Few,
+    /// What `restart_delay` and `lock_delay` cost
+    Delays,
     /// One call with `release = "background"`
     Background,
     /// One call with `fence`
@@ -86,8 +92,10 @@ impl Suite {
             Self::Cluster => race::run(Site::Cluster, bench, section),
             Self::Batch => choices::batch(bench, section),
             Self::Commands => commands::of_each_contender(bench, section),
+            Self::Restart => restart::run(options, section),
             Self::Quorum => race::run(Site::Quorum, bench, section),
             Self::Few => few::run(bench, section),
+            Self::Delays => delays::run(bench, section),
             Self::Background => choices::background(bench, section),
             Self::Fence => choices::fence(bench, section),
             Self::ManyKeys => many_keys::run(bench, section),
@@ -106,9 +114,19 @@ impl Suite {
         }
     }
 
+    /// Whether it measures speed, for which a JVM must be warm.
+    pub fn is_timed(self) -> bool {
+        self != Self::Restart
+    }
+
     /// The languages of the contenders that it runs.
     pub fn languages(self, options: &Options) -> BTreeSet<Language> {
         let site = match self {
+            Self::Restart => {
+                return restart::contenders(options)
+                    .map(Contender::language)
+                    .collect();
+            }
             Self::Single | Self::Link | Self::Batch | Self::Commands => Site::Single,
             Self::Cluster => Site::Cluster,
             Self::Quorum => Site::Quorum,

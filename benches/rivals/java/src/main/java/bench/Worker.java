@@ -63,6 +63,9 @@ public final class Worker {
                 contender -> Client.connect(contender, words[2].equals("cluster"), List.of(words[3].split(","))));
         Job job = new Job(words[4], Integer.parseInt(words[5]), Integer.parseInt(words[6]),
                 Long.parseLong(words[7]), Long.parseLong(words[8]), Long.parseLong(words[9]));
+        if (words[0].equals("step")) {
+            return step(client, job);
+        }
         List<Future<LongStream>> tasks = new ArrayList<>();
         for (int number = 0; number < job.tasks; number++) {
             int key = number % job.keys;
@@ -77,6 +80,25 @@ public final class Worker {
             task.get().forEach(stamp -> reply.append(' ').append(stamp));
         }
         return reply.toString();
+    }
+
+    private static String step(Client client, Job job) {
+        job.sleepUntil(0);
+        long asked = job.now();
+        Lock lock = client.locks().apply(job.key + "-0");
+        lock.lock();
+        long entered = job.now();
+        long left = entered;
+        while (left - entered < job.hold) {
+            job.sleepUntil(left + 10_000_000);
+            left = job.now();
+        }
+        try {
+            lock.unlock();
+        } catch (IllegalMonitorStateException | IllegalStateException lost) {
+            // This is the first that the thread hears of its loss, and the stamps stand.
+        }
+        return "ok " + asked + " " + entered + " " + left + " " + job.now();
     }
 
     private static LongStream task(Client client, Job job, int key) {
