@@ -26,9 +26,9 @@
 //!
 //! The lock is renewed while the body runs, and released when it returns, fails, panics or is
 //! dropped. Waiters are served in order. If the lease ends under the body, the body is dropped and
-//! the caller gets [`ErrorKind::Lost`]. No lock in Redis survives an unreplicated failover, an
-//! eviction or a long pause of its holder: where that matters, have the store check
-//! [`Lease::fence`].
+//! the caller gets [`ErrorKind::Lost`]. After a restart or a failover, the body is paused before
+//! anyone else can get its key. A frozen process, or code that never awaits, can still run beside
+//! the next holder: where that matters, have the store check [`Lease::fence`].
 //!
 //! See [`macro@redis_lock`] for the options, [`Client`] for settings and operations, and [`Lock`]
 //! for locking by hand.

@@ -139,7 +139,9 @@ async fn the_documented_acl_is_enough_and_has_nothing_to_spare() {
 
     assert_eq!(server.acl_refusals(), BTreeSet::new());
     let called = server.command_stats();
-    for command in rules.iter().filter_map(|rule| rule.strip_prefix('+')) {
+    // The kit sends INFO too, and so does not count it. `tests/one_holder` shows what it is needed for.
+    let commands = rules.iter().filter_map(|rule| rule.strip_prefix('+'));
+    for command in commands.filter(|command| *command != "info") {
         // Redis 6 counts a subcommand under its command.
         let names = [command, command.split('|').next().unwrap()];
         assert!(

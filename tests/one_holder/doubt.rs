@@ -169,3 +169,39 @@ async fn a_finishing_call_that_waits_to_start_does_not_keep_its_caller_running()
     let both = async { tokio::join!(outer, watch) };
     within_deadline("both end", both).await.0.unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_end_of_the_pulse_puts_no_lease_in_doubt() {
+    let (server, link, client) = behind_a_link().await;
+    let mut guards = start_pulse(&client, &server).await;
+    let pulses = server.calls("get");
+    let is_old = async || server.calls("get") >= pulses + 3;
+    eventually_async("only the pulse has lately confirmed them", is_old).await;
+    link.hold(Direction::Requests);
+    link.cut();
+    let reconnects = link.total_connections();
+    eventually_async("a pulse has failed", async || {
+        link.cut();
+        link.total_connections() > reconnects + 1
+    })
+    .await;
+    let left = guards.pop().unwrap().time_until_doubt().unwrap();
+    assert!(!left.is_zero());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_nested_call_whose_lender_is_lost_while_it_waits_to_start_acquires_for_itself() {
+    let (server, link, client) = behind_a_link().await;
+    let finishing = || client.lock("k").on_lost(OnLost::Finish);
+    let outer = finishing().run(async |outer| {
+        link.hold(Direction::Both);
+        eventually_async("the lease is in doubt", async || outer.is_in_doubt()).await;
+        let mut inner = std::pin::pin!(finishing().run(async |lease| lease.is_lost()));
+        assert!(futures_util::poll!(&mut inner).is_pending());
+        server.run(["DEL", KEY]);
+        link.restore();
+        assert!(!inner.await.unwrap());
+    });
+    let outcome = within_deadline("both end", outer).await;
+    assert_eq!(kind_of(outcome), ErrorKind::Lost);
+}

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use redlock_runtime::ErrorKind;
 use redlock_testkit::{Cluster, Sentinel};
 
 use crate::stage::*;
@@ -101,4 +102,20 @@ async fn a_key_that_has_migrated_is_lost_with_its_new_node() {
     stage
         .assert_succession(holder, stage.call(1, other.lock("k")), || {})
         .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn once_an_address_is_seen_to_have_moved_its_old_server_confirms_nothing() {
+    let (old, new, stage) = (Server::start(), Server::start(), Stage::default());
+    let link = Proxy::to(&old);
+    let client = connect(&link.plain_url()).await;
+    let holder = stage.enter(0, client.lock("k")).await;
+    eventually_async("the keeper has connected", async || old.calls("pttl") > 1).await;
+    link.retarget(&new);
+    // Another runtime opens a connection of its own.
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    std::thread::spawn(move || runtime.unwrap().block_on(client.status("k")).unwrap());
+    assert_eq!(kind_of(joined(holder.task).await), ErrorKind::Lost);
 }

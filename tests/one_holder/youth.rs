@@ -186,3 +186,18 @@ async fn the_youth_is_left_out_of_the_wait_of_a_whole_batch() {
     let outcomes = futures_util::future::join_all(calls).await;
     assert!(outcomes.iter().all(Result::is_ok), "{outcomes:?}");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_young_member_beside_a_silent_one_is_no_outage() {
+    let quorum = Quorum::start(3);
+    let client = builder(&quorum.plain_url()).timeout(Duration::from_millis(1500));
+    let client = client.connect().await.unwrap();
+    let [silent, young, _] = quorum.servers() else {
+        unreachable!()
+    };
+    silent.freeze();
+    young.kill();
+    young.restart_empty();
+    let guard = take(client.lock("k").wait(Duration::ZERO)).await;
+    guard.release().await.unwrap();
+}

@@ -353,7 +353,7 @@ async fn with_no_restart_delay_a_holder_whose_servers_forgot_it_gets_no_fence() 
     let stale = take(&client, "k").await;
     servers[1..].iter().for_each(Server::restart_empty);
     let fresh = take(&client, "k").await;
-    assert!(!stale.is_lost() && !fresh.is_lost());
+    assert!(!fresh.is_lost());
     assert_eq!(stale.fence().await.unwrap_err().kind(), ErrorKind::Lost);
 }
 

@@ -55,6 +55,23 @@ pub(super) async fn await_callers() {
     .await;
 }
 
+/// Waits while the body of a nested call could not start, and says whether it had to. The call can
+/// then still ask again for what it has lost meanwhile, as it could not once it has entered.
+pub(super) async fn await_start(lease: &Lease, shields_callers: bool) -> bool {
+    let mut has_waited = false;
+    let waiting = poll_fn(|cx| {
+        let is_held_back =
+            lease.pauses(cx.waker()) || shields_callers && pauses_callers(cx.waker());
+        if !is_held_back || lease.is_lost() {
+            return Poll::Ready(());
+        }
+        has_waited = true;
+        Poll::Pending
+    });
+    lease.own.while_polled(waiting).await;
+    has_waited
+}
+
 fn pauses_callers(waker: &Waker) -> bool {
     droppable_callers().any(|caller| caller.lease.pauses(waker))
 }

@@ -7,11 +7,13 @@ use tracing::Instrument;
 use super::entered::Entered;
 use super::lock::Lock;
 use super::nesting::{self, Acquired, Frame, Turn, check_thread};
+use super::options::Style;
 use super::request::Request;
 use super::telemetry::Record;
-use super::{global, key, layers, partly_done};
+use super::{doubt, global, key, layers, partly_done};
 use crate::engine::{Call, Denial, Engine};
 use crate::error::{ErrorKind, LockError};
+use crate::protocol::FOREVER;
 
 impl Lock {
     /// It gives [`Denial::Done`] only to a call that replays, and only with a value for it.
@@ -124,7 +126,7 @@ impl Lock {
         around: Option<&Frame>,
     ) -> Result<Acquired, Denial> {
         let acquired = match around {
-            Some(frame) => Box::pin(frame.acquire(engine, call, &self.choices)).await,
+            Some(frame) => Box::pin(self.make_nested_call(engine, call, frame)).await,
             None => Acquired::alone(engine, &call).await,
         };
         acquired.map_err(|denial| match (denial, &self.choices.request) {
@@ -132,6 +134,27 @@ impl Lock {
             (Denial::Done(marker), None) => Request::default().judge(marker),
             (failed, _) => failed,
         })
+    }
+
+    async fn make_nested_call(
+        &self,
+        engine: &Arc<Engine>,
+        mut call: Call,
+        frame: &Frame,
+    ) -> Result<Acquired, Denial> {
+        let (choices, deadline) = (&self.choices, engine.host.now() + call.wait);
+        let shields_callers = choices.style == Style::Body && !choices.cancels_on_loss();
+        loop {
+            let acquired = frame.acquire(engine, call.clone(), choices).await?;
+            let has_waited = doubt::await_start(&acquired.lease, shields_callers).await;
+            if !has_waited || !acquired.lease.is_lost() {
+                return Ok(acquired);
+            }
+            acquired.give_back().await;
+            if call.wait < FOREVER {
+                call.wait = deadline - engine.host.now();
+            }
+        }
     }
 
     fn refuse(

@@ -378,7 +378,9 @@ impl<F> Drop for Watched<'_, F> {
         let _leaving = Leaving(&self.entered.0.frame);
         if self.is_at_await {
             let lease = self.entered.borrow_lease();
-            lease.parts().for_each(|part| part.interrupt(&lease.own));
+            lease
+                .parts()
+                .for_each(|part| part.interrupt(&lease.own, lease.keys()));
         }
         if self.body.is_some() {
             self.entered.within(|| self.body.set(None));

@@ -16,10 +16,10 @@ use once_cell::sync::Lazy;
 use tokio::sync::Notify;
 
 use super::server::Server;
-use crate::base::fault::{Fault, FaultKind};
+use crate::base::fault::Fault;
 use crate::base::lock;
 use crate::format::{Layout, millis};
-use crate::host::{Address, Moment};
+use crate::host::{Address, Moment, RuntimeId};
 use crate::protocol::Hazards;
 use crate::topology::request::{Request, Script, decode, script};
 use crate::topology::slot::tag;
@@ -44,6 +44,7 @@ pub(super) struct Admission {
     load_release: Request,
     verdicts: Mutex<BTreeMap<Address, Verdict>>,
     on_verdict: Notify,
+    refusal: Once,
 }
 
 #[derive(Clone)]
@@ -56,7 +57,8 @@ struct Verdict {
 
 #[derive(Clone)]
 enum Finding {
-    Awaited,
+    /// The runtimes that are examining it. None waits for another, whose thread may be blocked.
+    Awaited(Vec<Option<RuntimeId>>),
     OpensAt(Moment),
     /// It will refuse or redirect the request by itself.
     Replica,
@@ -78,6 +80,7 @@ impl Admission {
             load_release: layout.release_script().load(),
             verdicts: Mutex::default(),
             on_verdict: Notify::new(),
+            refusal: Once::new(),
         })
     }
 
@@ -85,20 +88,26 @@ impl Admission {
     /// of its own: a quorum does not wait for its slowest member.
     fn finding(self: &Arc<Self>, node: &Arc<Node>, epoch: u64) -> Finding {
         let (mut verdicts, now) = (lock(&self.verdicts), self.topology.host.now());
-        let known = verdicts.get(&node.address);
-        if let Some(verdict) = known.filter(|it| it.epoch == epoch && now < it.expires) {
-            return verdict.finding.clone();
-        }
+        let known =
+            (verdicts.get(&node.address)).filter(|it| it.epoch == epoch && now < it.expires);
+        let here = self.topology.host.runtime();
+        let mut examiners = match known.map(|verdict| &verdict.finding) {
+            Some(Finding::Awaited(others)) if !others.contains(&here) => others.clone(),
+            Some(finding) => return finding.clone(),
+            None => Vec::new(),
+        };
+        examiners.push(here);
+        let finding = Finding::Awaited(examiners);
         let awaited = Verdict {
             epoch,
             expires: now + OVERLAP,
-            finding: Finding::Awaited,
+            finding: finding.clone(),
         };
         verdicts.insert(node.address.clone(), awaited);
         drop(verdicts);
         let examination = self.clone().conclude(node.clone(), epoch);
         self.topology.host.spawn(Box::pin(examination));
-        Finding::Awaited
+        finding
     }
 
     async fn conclude(self: Arc<Self>, node: Arc<Node>, epoch: u64) {
@@ -128,9 +137,12 @@ impl Admission {
         if server.is_replica() == Some(true) {
             return Ok(Finding::Replica);
         }
-        (server.check(self.allowed)).map_err(|cause| {
-            Fault::config(format!("{} is unsafe for locks: {cause}", node.address))
-        })?;
+        if let Err(cause) = server.check(self.allowed) {
+            let fault = Fault::config(format!("{} is unsafe for locks: {cause}", node.address));
+            // A quorum may go on without it, and then no call would say so.
+            (self.refusal).call_once(|| tracing::warn!(%fault, "a server is refused"));
+            return Err(fault);
+        }
         if self.restart_delay.is_zero() {
             return Ok(Finding::OpensAt(Moment::default()));
         }
@@ -182,7 +194,7 @@ impl Gate for Arc<Admission> {
             loop {
                 let (concluded, epoch) = (self.on_verdict.notified(), node.epoch());
                 match self.finding(node, epoch) {
-                    Finding::Awaited => drop(host.timeout(OVERLAP, concluded).await),
+                    Finding::Awaited(_) => drop(host.timeout(OVERLAP, concluded).await),
                     Finding::Replica => return Ok(()),
                     Finding::Failed(fault) => return Err(fault),
                     Finding::OpensAt(at) if at <= host.now() => {
@@ -194,7 +206,7 @@ impl Gate for Arc<Admission> {
                             "{} has been the primary for less than the `restart_delay`; look for a crash loop",
                             node.address
                         );
-                        return Err(Fault::new(FaultKind::Young(at - host.now()), cause));
+                        return Err(Fault::young(at - host.now(), false, cause));
                     }
                 }
             }

@@ -10,8 +10,8 @@ pub(crate) enum FaultKind {
     NotRun,
     /// It was turned away because its keys are split between two cluster nodes for now.
     Migrating,
-    /// It was not sent, since the primary is too new to grant a lock, and will be for this long.
-    Young(Duration),
+    /// The primary is too new to grant a lock, and will be for the time `left`.
+    Young { left: Duration, may_have_run: bool },
     /// No reply came.
     MayHaveRun,
     /// It ran, and the reply came when the lease that it gave was nearly over.
@@ -58,6 +58,18 @@ impl Fault {
 
     pub(crate) fn silence() -> Self {
         Self::may_have_run("Redis did not answer in time")
+    }
+
+    /// Whether the request may have run.
+    pub(crate) fn is_uncertain(&self) -> bool {
+        match self.kind {
+            FaultKind::Young { may_have_run, .. } => may_have_run,
+            kind => kind == FaultKind::MayHaveRun,
+        }
+    }
+
+    pub(crate) fn young(left: Duration, may_have_run: bool, cause: String) -> Self {
+        Self::new(FaultKind::Young { left, may_have_run }, cause)
     }
 
     pub(crate) fn is_config(&self) -> bool {

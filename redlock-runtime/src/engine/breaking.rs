@@ -75,7 +75,7 @@ impl Engine {
             return Ok(false);
         }
         tracing::warn!(key = name, holder = %holders[0], "the lock was removed by force");
-        self.keys.wake(name, QUEUE, |line| line.one(None));
+        self.keys.wake(name, QUEUE, |line| line.first());
         Ok(true)
     }
 

@@ -21,8 +21,8 @@ pub(super) fn for_engine(engine: Weak<Engine>) -> Notices {
         if let Some(name) = key.strip_prefix(&engine.settings.stem) {
             engine.keys.wake(name, QUEUE, |line| match notice {
                 Notice::Granted { echo, .. } => line.grant(echo),
-                Notice::Recheck { waiter, .. } => line.one(Some(waiter)),
-                Notice::Freed { .. } | Notice::Moved => line.one(None),
+                Notice::Recheck { waiter, .. } => line.recheck(waiter),
+                Notice::Freed { .. } | Notice::Moved => line.first(),
             });
         }
     })

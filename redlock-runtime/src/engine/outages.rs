@@ -83,6 +83,19 @@ impl Engine {
         self.host.spawn_on_keeper(Box::pin(probe));
     }
 
+    /// The server of `key` has answered a call, so an outage that is not yet known counts from now.
+    /// Otherwise a probe with bad luck would make one of two brief faults.
+    pub(super) fn put_off_outage(&self, key: &str) {
+        if lock(&self.outages.by_server).is_empty() {
+            return;
+        }
+        let (server, now) = (self.backend.server(key), self.now());
+        let mut outages = lock(&self.outages.by_server);
+        if let Some(outage) = outages.get_mut(&server).filter(|it| now < it.known_at) {
+            outage.known_at = now + self.settings.timeout;
+        }
+    }
+
     /// Calls send nothing during a known outage, so only the probe sees its cause change.
     fn update_cause(&self, server: &str, fault: &Fault) {
         if let Some(outage) = lock(&self.outages.by_server).get_mut(server) {

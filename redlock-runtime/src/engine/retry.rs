@@ -15,8 +15,8 @@ use crate::protocol::FOREVER;
 
 /// A call that waits forever gives up after this much outage.
 const LONGEST_OUTAGE: Duration = Duration::from_secs(30);
-/// The step once something has gone wrong.
-const SHORT_STEP: Duration = Duration::from_millis(250);
+/// A thread may be blocked for all of a step with its request unsent, so none is longer than this.
+const STEP: Duration = Duration::from_millis(250);
 /// Redis tells its uptime in whole seconds, so it may seem this much younger than it is.
 const UPTIME_ROUNDING: Duration = Duration::from_secs(1);
 /// A timer that is later than this was not attended to.
@@ -32,6 +32,8 @@ pub(super) struct Retry<'a> {
     spent: Duration,
     /// The part of that which passed before the server last answered.
     held_up: Duration,
+    /// The part of it which the last request took.
+    last_try: Duration,
     /// How long it has waited for a new primary to grant locks, which is no outage.
     pub(super) spared: Duration,
     backoff: Backoff,
@@ -51,6 +53,7 @@ impl<'a> Retry<'a> {
             allowance: engine.settings.timeout,
             spent: Duration::ZERO,
             held_up: Duration::ZERO,
+            last_try: Duration::ZERO,
             spared: Duration::ZERO,
             backoff: Backoff::OUTAGE,
             last_fault: None,
@@ -121,29 +124,35 @@ impl<'a> Retry<'a> {
     ) -> Result<T, Fault> {
         let engine = self.engine;
         let (host, timeout) = (&engine.host, engine.settings.timeout);
-        let mut step = timeout / 4;
-        match self.last_fault {
-            Some(_) => step = step.min(SHORT_STEP),
-            None => self.restart(),
+        if self.last_fault.is_none() {
+            self.restart();
         }
         let mut limit = self.allowance.min(self.spent + timeout);
         let mut request = pin!(request);
+        self.last_try = Duration::ZERO;
         loop {
-            let step = step.min(limit.saturating_sub(self.spent));
+            let step = STEP.min(timeout / 4).min(limit.saturating_sub(self.spent));
             let began = host.now();
             let reply = host.timeout(step, &mut request).await;
             let took = host.now() - began;
-            self.spent += match reply {
+            let counted = match reply {
                 // A first failure may have lain unread, so an outage is counted from when it is seen.
                 Some(_) if self.last_fault.is_none() || took > step + LATENESS => Duration::ZERO,
                 _ if took <= step + LATENESS => took,
                 _ => step,
             };
+            self.spent += counted;
+            self.last_try += counted;
             if self.restart_if_stale(took.saturating_sub(step)) {
                 limit = self.allowance.min(timeout);
             }
             match reply {
-                Some(reply) => return reply,
+                Some(reply) => {
+                    if reply.is_ok() && self.fails_fast {
+                        engine.put_off_outage(key);
+                    }
+                    return reply;
+                }
                 None if self.spent >= limit || self.check(key).is_err() => {
                     return Err(Fault::silence());
                 }
@@ -157,19 +166,22 @@ impl<'a> Retry<'a> {
         if fault.is_config() {
             return Err(fault);
         }
-        if let FaultKind::Young(left) = fault.kind
+        self.resent |= fault.is_uncertain();
+        if let FaultKind::Young { left, .. } = fault.kind
             && self.spared < Self::longest_youth(self.engine)
         {
+            // On a quorum the try has waited for a silent server, which only the youth made it need.
+            let tried = std::mem::take(&mut self.last_try).min(self.spent);
+            self.spent -= tried;
             // The server has answered, which ends any outage so far. In a crash loop they add up.
             if self.spared.is_zero() {
                 self.restart();
             }
-            let pause = left.clamp(Duration::from_millis(1), SHORT_STEP);
+            let pause = left.clamp(Duration::from_millis(1), STEP);
             self.engine.host.sleep(pause).await;
-            self.spared += pause;
+            self.spared += tried + pause;
             return Ok(());
         }
-        self.resent |= fault.kind == FaultKind::MayHaveRun;
         let left = self.allowance.saturating_sub(self.spent);
         // A try that was cut short knows the cause less well than the one before it.
         let fault = self
@@ -215,7 +227,7 @@ impl<'a> Retry<'a> {
             let lasted = match self.needs_holders {
                 // Only the probe can tell whether the quorum is out.
                 true => Duration::ZERO,
-                false => self.spent - self.held_up,
+                false => self.spent.saturating_sub(self.held_up),
             };
             self.engine.report_outage(key, fault, lasted);
         }

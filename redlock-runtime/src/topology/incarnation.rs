@@ -4,7 +4,7 @@
 //! too. So each new connection asks for the server's `INFO`.
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use redis::InfoDict;
 
@@ -13,6 +13,11 @@ use crate::host::Moment;
 
 /// Called when a server may have lost writes that it had acknowledged.
 pub(crate) type OnMove = Arc<dyn Fn() + Send + Sync>;
+
+/// A connection that can be made to take no more requests.
+pub(super) trait Retire: Send + Sync {
+    fn retire(&self);
+}
 
 pub(super) struct Incarnation {
     known: Mutex<Known>,
@@ -31,6 +36,8 @@ struct Known {
     last_break: Option<Moment>,
     /// That was after the last log-in.
     has_broken: bool,
+    /// Those that have logged in since the last change.
+    connections: Vec<Weak<dyn Retire>>,
 }
 
 /// The replication id of the primary that a server followed until it was promoted, if it was.
@@ -81,7 +88,7 @@ impl Incarnation {
 
     /// This precedes every reply on the connection. Where `INFO` is denied there is no `run_id`, and
     /// any break may have been a restart.
-    pub(super) fn note_login(&self, info: Option<&InfoDict>) {
+    pub(super) fn note_login(&self, connection: Weak<dyn Retire>, info: Option<&InfoDict>) {
         let mut known = lock(&self.known);
         let has_broken = std::mem::take(&mut known.has_broken);
         let has_changed = match info.and_then(|info| info.get::<String>("run_id")) {
@@ -97,8 +104,13 @@ impl Incarnation {
         };
         // Under the mutex, so that no other new connection gives a reply before this is known.
         if has_changed {
+            // If the address has moved, these still lead to the old server, which must not answer for the new.
+            let old = known.connections.drain(..).filter_map(|it| it.upgrade());
+            old.for_each(|it| it.retire());
             self.end_epoch();
             (self.on_move)();
         }
+        known.connections.retain(|it| it.strong_count() > 0);
+        known.connections.push(connection);
     }
 }

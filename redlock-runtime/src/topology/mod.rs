@@ -121,12 +121,10 @@ impl Topology {
     pub(crate) async fn check_hang_up(&self, fault: &Fault) -> Result<(), Fault> {
         let was_unanswered = fault.to_string().ends_with(dial::TLS_HINT);
         match self.node("").filter(|_| was_unanswered) {
-            Some(node) if node.hangs_up_at_info().await && node.hangs_up_at_info().await => {
-                Err(Fault::config(format!(
-                    "{} hangs up at INFO, as twemproxy does, and so hides restarts; connect to Redis itself",
-                    node.address
-                )))
-            }
+            Some(node) if node.hangs_up_at_info().await => Err(Fault::config(format!(
+                "{} hangs up at INFO, as twemproxy does, and so hides restarts; connect to Redis itself",
+                node.address
+            ))),
             _ => Ok(()),
         }
     }
@@ -187,10 +185,10 @@ impl Topology {
         // A request may be queued on a connection whose log-in then finds another server.
         match node.is_admitted() {
             true => Ok(reply),
-            false => Err(Fault::may_have_run(format!(
-                "{} has just restarted or changed its role",
-                node.address
-            ))),
+            false => {
+                let cause = format!("{} has just restarted or changed its role", node.address);
+                Err(Fault::young(Duration::ZERO, true, cause))
+            }
         }
     }
 

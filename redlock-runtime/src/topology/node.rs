@@ -198,13 +198,23 @@ impl Node {
         self.incarnation.last_break()
     }
 
-    /// Whether the server hangs up at `INFO` on a connection that it has just answered on.
+    /// Whether the server hangs up at `INFO` on a connection that it has just answered on. It is
+    /// asked many times, since a link that breaks at random must not be taken for such a server.
     pub(super) async fn hangs_up_at_info(&self) -> bool {
-        let connection = connection::open(self.address.clone(), &self.dial, None);
-        let hangs_up = connection.send(&Request::new("PING")).await.is_ok()
-            && connection.send(&Request::new("INFO")).await.is_err();
-        connection.close("has served its purpose");
-        hangs_up
+        const TIMES: usize = 8;
+        for _ in 0..TIMES {
+            let connection = connection::open(self.address.clone(), &self.dial, None);
+            let mut answers = true;
+            for _ in 0..TIMES {
+                answers = answers && connection.send(&Request::new("PING")).await.is_ok();
+            }
+            let hangs_up = answers && connection.send(&Request::new("INFO")).await.is_err();
+            connection.close("has served its purpose");
+            if !hangs_up {
+                return false;
+            }
+        }
+        true
     }
 
     /// Writes `request` without waiting, on this runtime's open connection. With `everywhere`, it

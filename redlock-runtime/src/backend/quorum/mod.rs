@@ -80,7 +80,7 @@ impl Quorum {
         for (member, reply) in self.members.iter().zip(replies) {
             match reply {
                 Some(Ok(Answer::Acquired)) => granted.push(member.send_release(claim, None, true)),
-                Some(Err(fault)) if may_have_run(fault) => {
+                Some(Err(fault)) if fault.is_uncertain() => {
                     granted.push(member.send_release(claim, None, true))
                 }
                 Some(Ok(_)) => {}
@@ -104,10 +104,6 @@ impl Quorum {
         let held = (replies.verdict(Option::is_some)).ok_or_else(|| replies.shortfall())?;
         Ok(answers(&replies).flatten().copied().max().filter(|_| held))
     }
-}
-
-fn may_have_run(fault: &Fault) -> bool {
-    fault.kind == FaultKind::MayHaveRun
 }
 
 impl Backend for Quorum {
@@ -134,9 +130,9 @@ impl Backend for Quorum {
             }
             self.undo(claim, &replies).await;
             // A server whose link broke may still be out of reach, so the engine must keep trying.
-            let stranded = faults(&replies).any(may_have_run);
+            let stranded = faults(&replies).any(Fault::is_uncertain);
             answer.map_err(|fault| match fault.kind {
-                FaultKind::Young(_) if stranded => Fault::may_have_run(fault.to_string()),
+                FaultKind::Young { left, .. } => Fault::young(left, stranded, fault.to_string()),
                 FaultKind::MayHaveRun if !stranded => Fault::not_run(fault.to_string()),
                 _ => fault,
             })

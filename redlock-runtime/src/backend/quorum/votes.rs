@@ -47,13 +47,13 @@ impl<T> Votes<T> for Replies<T> {
             majority(servers)
         );
         let youth = |fault: &Fault| match fault.kind {
-            FaultKind::Young(left) => Some(left),
+            FaultKind::Young { left, .. } => Some(left),
             _ => None,
         };
         let failed = faults(self).filter(|fault| youth(fault).is_none()).count();
         match faults(self).filter_map(youth).min() {
             _ if fault.is_config() => Fault::new(fault.kind, cause),
-            Some(left) if !self.vetoes(failed) => Fault::new(FaultKind::Young(left), cause),
+            Some(left) if !self.vetoes(failed) => Fault::young(left, true, cause),
             // Some members may have run it, whatever became of it on the others.
             _ => Fault::may_have_run(cause),
         }

@@ -22,7 +22,7 @@ pub(in crate::engine) struct Quiet {
     pub(in crate::engine) until: Moment,
     pub(in crate::engine) failovers: u64,
     /// A digest of which the primaries are, and of the alarm.
-    reading: u64,
+    pub(in crate::engine) reading: u64,
 }
 
 #[derive(Default)]
@@ -32,11 +32,19 @@ pub(in crate::engine) struct Pulse(Mutex<Status>);
 struct Status {
     is_taken: bool,
     quiet: Option<Quiet>,
+    /// The one before. Leases take note of a quiet time only when they need it.
+    ended: Option<Quiet>,
 }
 
 impl Pulse {
     pub(in crate::engine) fn quiet(&self) -> Option<Quiet> {
         lock(&self.0).quiet
+    }
+
+    /// The last quiet time that has ended, and then the present one.
+    pub(in crate::engine) fn quiet_times(&self) -> [Option<Quiet>; 2] {
+        let status = lock(&self.0);
+        [status.ended, status.quiet]
     }
 
     /// Starts to take it each `period`, if that costs less than a check of each lease.
@@ -62,7 +70,9 @@ impl Pulse {
             failovers,
             reading,
         });
-        former.is_some() && continued.is_none()
+        let ended = former.filter(|_| continued.is_none());
+        status.ended = ended.or(status.ended);
+        ended.is_some()
     }
 }
 
@@ -80,7 +90,8 @@ async fn keep_taking(engine: Arc<Engine>, period: Duration) {
         }
         host.sleep(sent + period - engine.now()).await;
     }
-    *lock(&pulse.0) = Status::default();
+    pulse.note(&engine, engine.now(), None);
+    lock(&pulse.0).is_taken = false;
     resume_checks(&engine).await;
 }
 

@@ -145,7 +145,7 @@ impl PendingRelease {
         if !engine.backend.queues(&self.claim.key) {
             engine
                 .keys
-                .wake(engine.name(&self.claim.key), QUEUE, |line| line.one(None));
+                .wake(engine.name(&self.claim.key), QUEUE, |line| line.first());
         }
     }
 }

@@ -49,6 +49,8 @@ struct Standing {
     /// Its arrival on the server's clock, which is its place in the queue; zero if unknown.
     stamp: u64,
     granted: u64,
+    /// Redis has told it to ask again, perhaps on behalf of the whole line, and it has not yet done so.
+    has_news: bool,
     done: Option<Arc<Done>>,
     bell: Arc<Bell>,
 }
@@ -119,7 +121,9 @@ impl Line {
     }
 
     /// Wakes whoever moves to the front in its stead, and with `wakes_next` whoever becomes first.
+    /// News that it has not acted on goes to the first.
     pub(super) fn leave(&mut self, ticket: u64, wakes_next: bool) -> Bells {
+        let had_news = self.front.get(&ticket).is_some_and(|call| call.has_news);
         let mut present = self.crowd.iter().filter(|(_, call)| call.missed == 0);
         let successor = (self.front.remove(&ticket)).and_then(|_| Some(*present.next()?.0));
         self.crowd.remove(&ticket);
@@ -129,11 +133,12 @@ impl Line {
             .keys()
             .next()
             .filter(|first| wakes_next && **first > ticket);
-        bells(
-            next.into_iter()
-                .chain(&successor)
-                .map(|woken| &self.front[woken]),
-        )
+        let woken = next.into_iter().chain(&successor);
+        let mut bells = bells(woken.map(|woken| &self.front[woken]));
+        if had_news {
+            bells.extend(self.recheck(ticket));
+        }
+        bells
     }
 
     /// Notes that the call is being polled, and lets it step up if the front has room.
@@ -163,6 +168,9 @@ impl Line {
         if self.clock.is_none() || answered - sent < SLOWEST_READING {
             self.clock = Some((sent, micros));
         }
+        self.front
+            .entry(ticket)
+            .and_modify(|call| call.has_news = false);
         if let Some(call) = self.front.get_mut(&ticket).filter(|call| call.stamp == 0) {
             call.stamp = micros;
             self.latest_stamp = self.latest_stamp.max(micros);
@@ -173,14 +181,14 @@ impl Line {
         let Some(call) = self.front.get_mut(&echo.waiter) else {
             return Bells::new();
         };
-        call.granted = call.granted.max(echo.request);
+        (call.granted, call.has_news) = (call.granted.max(echo.request), false);
         bells([&*call])
     }
 
     pub(in crate::engine) fn share(&mut self, done: Done) -> Bells {
         let done = Arc::new(done);
         for call in self.front.values_mut().chain(self.crowd.values_mut()) {
-            call.done = Some(done.clone());
+            (call.done, call.has_news) = (Some(done.clone()), false);
         }
         self.everyone()
     }
@@ -203,10 +211,20 @@ impl Line {
         self.crowd()
     }
 
-    /// The call with `ticket` if it is at the front, and otherwise the first.
-    pub(in crate::engine) fn one(&self, ticket: Option<u64>) -> Bells {
-        let named = ticket.and_then(|ticket| self.front.get(&ticket));
-        bells(named.or(self.front.values().next()))
+    /// Gives news to the call with `ticket` if it is at the front, and otherwise to the first.
+    pub(in crate::engine) fn recheck(&mut self, ticket: u64) -> Bells {
+        let call = match self.front.contains_key(&ticket) {
+            true => self.front.get_mut(&ticket),
+            false => self.front.values_mut().next(),
+        };
+        bells(call.map(|call| {
+            call.has_news = true;
+            &*call
+        }))
+    }
+
+    pub(in crate::engine) fn first(&self) -> Bells {
+        bells(self.front.values().next())
     }
 
     pub(in crate::engine) fn front(&self) -> Bells {
@@ -291,6 +309,18 @@ mod tests {
         assert_eq!(at_front, [true, true, false]);
         line.leave(3, false);
         assert!(line.front.contains_key(&5) && line.crowd.contains_key(&2));
+    }
+
+    #[test]
+    fn news_that_a_call_leaves_unused_goes_to_the_first() {
+        for (has_asked, woken) in [(false, 1), (true, 0)] {
+            let mut line = line_of(2);
+            assert_eq!(line.recheck(1).len(), 1);
+            if has_asked {
+                line.note_queued(1, (Moment(0), Moment(0)), 1);
+            }
+            assert_eq!(line.leave(1, false).len(), woken);
+        }
     }
 
     #[test]

@@ -19,7 +19,7 @@ impl OwnLease {
     /// When it will be in doubt unless its keys are confirmed again.
     pub(crate) fn sure_until(&self) -> Moment {
         self.update(|state, _| {
-            state.confirm_by(self.engine().keeper.pulse.quiet());
+            self.confirm_by_pulse(state);
             state.sure_until(self.engine().failovers())
         })
     }
@@ -46,14 +46,20 @@ impl OwnLease {
         self.update_aside(State::book_check);
     }
 
+    fn confirm_by_pulse(&self, state: &mut State) {
+        for quiet in self.engine().keeper.pulse.quiet_times() {
+            state.confirm_by(quiet);
+        }
+    }
+
     fn is_sure(&self) -> bool {
         self.engine().now().0 < self.0.watch.sure_until()
     }
 
     pub(super) fn doubts(&self, state: &mut State, now: Moment) -> bool {
-        let (engine, failovers) = (self.engine(), self.engine().failovers());
+        let failovers = self.engine().failovers();
         if state.is_in_doubt(failovers, now) {
-            state.confirm_by(engine.keeper.pulse.quiet());
+            self.confirm_by_pulse(state);
         }
         state.is_in_doubt(failovers, now)
     }

@@ -48,12 +48,17 @@ impl OwnLease {
         lock(&self.0.state).began = None;
     }
 
-    /// Has its keys kept for the lock delay, since the body of `user` was dropped at an await. That is
-    /// its own call, or one that has re-entered it.
-    pub(crate) fn interrupt(&self, user: &Self) {
+    /// Has those of `names` that it holds kept for the lock delay, since the body of `user` was dropped
+    /// at an await. That is its own call, or one that has re-entered it.
+    pub(crate) fn interrupt(&self, user: &Self, names: &[String]) {
         let now = self.engine().now();
         let began = lock(&user.0.state).began.unwrap_or(now);
-        lock(&self.0.state).interrupt(began, now);
+        let mut state = lock(&self.0.state);
+        for name in names {
+            if let Some(index) = self.index_of(&state, name) {
+                state.interrupt(index, began, now);
+            }
+        }
     }
 
     /// Marks a `once` run as succeeded.

@@ -143,7 +143,7 @@ impl<'a> Waiter<'a> {
             Err(fault) => fault,
         };
         tracing::debug!(key = self.name, %fault, "asking Redis again");
-        if let FaultKind::Young(left) = fault.kind {
+        if let FaultKind::Young { left, .. } = fault.kind {
             layers::note_youth(self.engine, self.name, left);
         }
         let spared = self.retry.spared;
@@ -215,6 +215,7 @@ impl<'a> Waiter<'a> {
                         confirmed: self.wait.last_trip().0,
                         failovers: self.wait.failovers(),
                         fence: answer.as_ref().and_then(Answer::fence),
+                        delayed_until: Moment::default(),
                     }));
                 }
                 (Action::GiveUp, Some(Answer::Refused(refusal) | Answer::Split(refusal))) => {

@@ -16,7 +16,7 @@ use crate::host::Reader;
 use crate::host::backoff::Backoff;
 use crate::topology::dial::{Dial, Session, TLS_HINT, Timeouts};
 use crate::topology::endpoint::Address;
-use crate::topology::incarnation::Incarnation;
+use crate::topology::incarnation::{Incarnation, Retire};
 use crate::topology::login::Login;
 
 /// With no more unanswered requests than this, waiting for others costs more than a write.
@@ -75,7 +75,7 @@ impl Driver {
             }
         };
         if identifies && let Some(incarnation) = &self.incarnation {
-            incarnation.note_login(info.as_ref());
+            incarnation.note_login(Arc::<Connection>::downgrade(connection), info.as_ref());
         }
         drop(info);
         let (reader, writer) = halves;
@@ -225,7 +225,7 @@ impl Driver {
         // Frequent enough that a request's own timer is never the runtime's next, which would
         // cost a system call to set.
         let Timeouts { connect, reply } = self.dial.timeouts;
-        let tick = (connect.min(reply) / 8).min(Duration::from_secs(1));
+        let tick = (connect.min(reply) / 8).min(Duration::from_millis(200));
         let limit = || match lock(&self.connection.state).writer {
             Some(_) => reply,
             None => connect,
@@ -238,6 +238,12 @@ impl Driver {
             let (now, state) = (host.now(), &mut *lock(&self.connection.state));
             state.last_progress = now.min(state.last_progress + (now - due));
         }
+    }
+}
+
+impl Retire for Connection {
+    fn retire(&self) {
+        Self::retire(self);
     }
 }
 

@@ -62,3 +62,72 @@ impl State {
         times.min().unwrap_or(Moment::NEVER)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::{at, begun, seconds};
+    use super::*;
+    use crate::engine::Options;
+    use crate::engine::options::PLAIN;
+    use crate::protocol::Delays;
+
+    const DELAYED: Options = Options {
+        delays: Delays {
+            restart: Delays::RESTART,
+            lock: None,
+        },
+        ..PLAIN
+    };
+
+    fn quiet(since: u64, until: u64, failovers: u64) -> Option<Quiet> {
+        Some(Quiet {
+            since: at(since),
+            until: at(until),
+            failovers,
+            reading: 0,
+        })
+    }
+
+    #[test]
+    fn doubt_comes_before_the_delay_is_over_for_the_oldest_key_and_at_once_after_a_failover() {
+        let mut state = begun(DELAYED, &[30, 30]);
+        state.held[0].confirmed = at(2);
+        assert!((at(2)..at(3)).contains(&state.sure_until(0)));
+        assert!(!state.is_in_doubt(0, at(2)) && state.is_in_doubt(0, at(3)));
+        assert!(state.is_in_doubt(1, at(0)));
+        assert!(!begun(PLAIN, &[30]).is_in_doubt(1, at(29)));
+    }
+
+    #[test]
+    fn a_quiet_time_confirms_only_a_key_that_was_seen_in_it() {
+        for (quiet, covers) in [
+            (quiet(1, 9, 0), true),
+            (quiet(2, 9, 0), false),
+            (quiet(1, 9, 1), false),
+            (None, false),
+        ] {
+            let mut state = begun(DELAYED, &[30]);
+            state.held[0].confirmed = at(1);
+            assert_eq!(state.check(quiet, at(9)), !covers);
+            assert_eq!(state.is_in_doubt(0, at(10)), !covers);
+            assert_eq!(state.check_due, (!covers).then_some(at(10)));
+        }
+    }
+
+    #[test]
+    fn a_key_that_is_due_for_a_check_is_not_passed_on() {
+        assert!(begun(DELAYED, &[30]).pass_on(at(0)).is_some());
+        assert!(begun(DELAYED, &[30]).pass_on(at(1)).is_none());
+    }
+
+    #[test]
+    fn a_dropped_body_leaves_a_marker_for_as_long_as_it_ran_within_bounds() {
+        for (run, life) in [(0, seconds(1) / 4), (2, seconds(2)), (20, seconds(3))] {
+            let mut state = begun(DELAYED, &[30, 30]);
+            state.interrupt(0, at(0), at(run));
+            state.close(at(run));
+            assert_eq!(state.release(0, at(run)).marker.unwrap().life, life);
+            assert!(state.release(1, at(run)).marker.is_none());
+        }
+    }
+}

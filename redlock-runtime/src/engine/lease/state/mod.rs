@@ -50,8 +50,6 @@ pub(super) struct State {
     end: Option<Loss>,
     /// A `once` run has succeeded, perhaps with something to store.
     pub(super) completed: Option<Option<Stored>>,
-    /// A body under it was dropped at an await, so its keys are kept until then.
-    delayed_until: Moment,
     /// When the owner let go.
     pub(super) closed: Option<Moment>,
     /// The release is the keeper's to see through.
@@ -67,6 +65,14 @@ pub(in crate::engine) struct HeldKey {
     /// How many failovers there had been by then.
     pub(in crate::engine) failovers: u64,
     pub(in crate::engine) fence: Option<u64>,
+    /// A body that named it was dropped at an await, so it is kept until then.
+    pub(in crate::engine) delayed_until: Moment,
+}
+
+impl HeldKey {
+    fn delay_marker(&self, now: Moment) -> Option<Marker> {
+        (now < self.delayed_until).then(|| Marker::delay(self.delayed_until - now))
+    }
 }
 
 impl State {
@@ -84,7 +90,6 @@ impl State {
             end: None,
             lapse: None,
             completed: None,
-            delayed_until: Moment::default(),
             closed: None,
             taken_over: false,
         }
@@ -180,9 +185,10 @@ impl State {
     }
 
     /// A body that began at `began` has been dropped at an await, and what it sent may still land.
-    pub(super) fn interrupt(&mut self, began: Moment, now: Moment) {
+    pub(super) fn interrupt(&mut self, index: usize, began: Moment, now: Moment) {
         let until = now + self.options.delays.after_drop(now - began);
-        self.delayed_until = self.delayed_until.max(until);
+        let held = &mut self.held[index];
+        held.delayed_until = held.delayed_until.max(until);
     }
 
     /// It waits for its turn to be renewed, and this says when it would end without.
@@ -285,7 +291,7 @@ impl State {
     /// Leaves the release with its owner a while longer, and says whether it could. A release that
     /// writes a marker cannot wait, since a marker that comes late may let a job run twice.
     pub(super) fn put_off_take_over(&mut self, now: Moment) -> bool {
-        let can_wait = self.marker(now).is_none();
+        let can_wait = !self.leaves_marker(now);
         if can_wait {
             self.due = Some(now + TAKE_OVER);
         }
@@ -304,7 +310,7 @@ impl State {
     /// Its one key and when that ends, for another lease to have in place of a release.
     pub(super) fn pass_on(&mut self, now: Moment) -> Option<HeldKey> {
         let is_short = self.certain - now < self.options.least_lease() * 2;
-        if self.taken_over || is_short || self.marker(now).is_some() || !self.is_fresh(now) {
+        if self.taken_over || is_short || self.leaves_marker(now) || !self.is_fresh(now) {
             return None;
         }
         (self.taken_over, self.due) = (true, None);
@@ -322,15 +328,15 @@ impl State {
 
     /// The release of one key, as decided at the close, or `now` if that has not come.
     pub(super) fn release(&self, index: usize, now: Moment) -> PendingRelease {
-        let (claim, decided) = (self.held[index].claim.clone(), self.closed.unwrap_or(now));
-        let marker = self.marker(decided);
+        let (held, decided) = (&self.held[index], self.closed.unwrap_or(now));
+        let (claim, marker) = (held.claim.clone(), self.marker(held, decided));
         let life = marker.as_ref().map_or(Duration::ZERO, |marker| marker.life);
         // Whoever has broken the lock wants it free, and any other marker would escape that.
         let is_forced = self.may_be_broken(&claim.key);
         PendingRelease {
             claim,
             marker: (marker.filter(|marker| !is_forced || marker.stored.is_some()))
-                .or_else(|| self.delay_marker(decided)),
+                .or_else(|| held.delay_marker(decided)),
             decided,
             matters_for: self.options.ttl.max(self.options.min_hold).max(life),
             escort: None,
@@ -344,11 +350,15 @@ impl State {
         })
     }
 
-    fn marker(&self, now: Moment) -> Option<Marker> {
+    fn leaves_marker(&self, now: Moment) -> bool {
+        (self.held.iter()).any(|held| self.marker(held, now).is_some())
+    }
+
+    fn marker(&self, held: &HeldKey, now: Moment) -> Option<Marker> {
         let min_hold = self.began? + self.options.min_hold - now;
         let Some((once, stored)) = self.options.once.zip(self.completed.as_ref()) else {
-            if min_hold <= self.delayed_until - now {
-                return self.delay_marker(now);
+            if min_hold <= held.delayed_until - now {
+                return held.delay_marker(now);
             }
             return Some(Marker {
                 suffix: MIN_HOLD_SUFFIX,
@@ -361,10 +371,6 @@ impl State {
             if_free: stored.is_some() || self.was_released(false),
             stored: stored.clone(),
         })
-    }
-
-    fn delay_marker(&self, now: Moment) -> Option<Marker> {
-        (now < self.delayed_until).then(|| Marker::delay(self.delayed_until - now))
     }
 
     /// Books a visit a third of the way to the end.

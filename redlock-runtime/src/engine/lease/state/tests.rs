@@ -6,16 +6,16 @@ const ONCE: Options = Options {
     ..PLAIN
 };
 
-const fn seconds(count: u64) -> Duration {
+pub(super) const fn seconds(count: u64) -> Duration {
     Duration::from_secs(count)
 }
 
-fn at(count: u64) -> Moment {
+pub(super) fn at(count: u64) -> Moment {
     Moment(0) + seconds(count)
 }
 
 /// Begun at zero, with a key that is certain until each of `ends`.
-fn begun(options: Options, ends: &[u64]) -> State {
+pub(super) fn begun(options: Options, ends: &[u64]) -> State {
     let mut state = State::new(Arc::new(options));
     for (index, end) in ends.iter().enumerate() {
         let claim = Claim {
@@ -31,6 +31,7 @@ fn begun(options: Options, ends: &[u64]) -> State {
                 confirmed: Moment::default(),
                 failovers: 0,
                 fence: None,
+                delayed_until: Moment::default(),
             },
             at(0),
         );
@@ -180,7 +181,10 @@ fn a_lost_run_marks_a_free_key_only_with_a_value_to_store() {
         state.completed = Some(stored);
         state.tick(at(closed));
         state.close(at(closed));
-        assert_eq!(state.marker(at(closed)).unwrap().if_free, if_free);
+        assert_eq!(
+            state.release(0, at(closed)).marker.unwrap().if_free,
+            if_free
+        );
     }
 }
 
@@ -188,8 +192,8 @@ fn a_lost_run_marks_a_free_key_only_with_a_value_to_store() {
 fn min_hold_counts_from_the_start() {
     let min_hold = seconds(60);
     let state = begun(Options { min_hold, ..PLAIN }, &[30]);
-    assert_eq!(state.marker(at(20)).unwrap().life, seconds(40));
-    assert!(state.marker(at(60)).is_none());
+    assert_eq!(state.release(0, at(20)).marker.unwrap().life, seconds(40));
+    assert!(state.release(0, at(60)).marker.is_none());
 }
 
 #[test]

@@ -10,7 +10,7 @@ use self::queue::Queue;
 use self::race::Race;
 use self::request::Request;
 use crate::backend::capabilities::Capabilities;
-use crate::base::fault::{Fault, FaultKind};
+use crate::base::fault::Fault;
 use crate::engine::Options;
 use crate::engine::keys::Spot;
 use crate::engine::margin::trusted;
@@ -137,7 +137,7 @@ impl<'a> Wait<'a> {
                 self.queue.note(answer, &self.last);
                 self.last.follows_hold
             }
-            Err(fault) => self.last.follows_hold || fault.kind == FaultKind::MayHaveRun,
+            Err(fault) => self.last.follows_hold || fault.is_uncertain(),
         };
         self.race.spends_losing_tokens()
     }
@@ -251,7 +251,9 @@ impl<'a> Wait<'a> {
             return Action::JoinLine;
         }
         let is_holder = self.race.is_split_by_holder(refusal, sent, now);
-        if is_holder || !(self.deadline..self.overtime).contains(&sent) {
+        // A caller that was held up past its overtime may be split by its own last try, not yet undone.
+        let is_last = sent >= self.overtime && self.race.note_late_split();
+        if is_holder || sent < self.deadline || is_last {
             return self.refused(refusal, scene, dice);
         }
         Action::Rest(self.race.pause(dice))

@@ -18,6 +18,7 @@ pub(super) struct Race {
     /// The hash of the token that last won a vote.
     last_winner: u64,
     split: Option<Split>,
+    has_split_late: bool,
 }
 
 /// A token that has some of the votes, and not enough to show that it holds the key.
@@ -34,6 +35,7 @@ impl Race {
             backoff: Backoff::RACE,
             last_winner: 0,
             split: None,
+            has_split_late: false,
         }
     }
 
@@ -59,6 +61,11 @@ impl Race {
                 pause.max(longest - Duration::from_micros(dice(longest.as_micros() as u64 / 2)));
         }
         pause.min(refusal.time_left.unwrap_or(FOREVER))
+    }
+
+    /// Notes a split vote after the call's time is over, and says whether there had been one already.
+    pub(super) fn note_late_split(&mut self) -> bool {
+        std::mem::replace(&mut self.has_split_late, true)
     }
 
     /// Notes a split vote, and says whether the token that split it has proved to be a holder's.

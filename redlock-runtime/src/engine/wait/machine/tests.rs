@@ -322,7 +322,7 @@ fn a_split_vote_is_busy_only_once_its_token_has_lasted_or_overtime_is_up() {
     for tries in [
         &[("a", 0), ("a", 100), ("a", 150), ("a", 200)][..],
         &[("a", 0), ("a", 500), ("b", 600), ("b", 900), ("b", 901)],
-        &[("a", 0), ("b", 2999), ("c", 3000)],
+        &[("a", 0), ("b", 2999), ("c", 3000), ("d", 3001)],
     ] {
         let mut rig = Rig::new(&PLAIN, &QUORUM, Duration::ZERO);
         for (index, (token, now)) in tries.iter().enumerate() {
