@@ -67,6 +67,7 @@ excuses! {
     OutlastedLease: "It keeps its lease if the outage ends {} ms and a few round trips before the lease would. A lease has two thirds of its term left at all times, less the margin", RECOVERY / MS;
     OutlastedWait: "or until `wait` ends, whichever is later; {} s if the call waits forever. The tries are up to {} ms apart, or a third of `timeout` while a quorum has a silent server. Then `Unavailable`", LONGEST_OUTAGE / SECOND, RETRY / MS;
     Unfenced: "A call with `fence` gives `Unavailable` once its fence has been held up for `timeout`, or its lease has ended meanwhile";
+    Disputed: "If only a server that is down could settle that, the call waits or gives `Unavailable`";
     LostCaller: "A body that has lost its lease starts no further finishing call, which gets `Unavailable` whatever its `on_unavailable` says";
     LandedLate: "No body runs on it, but the key is blocked for one `ttl`. On a quorum or with `replicas`, a call's own earlier try can block it so";
 

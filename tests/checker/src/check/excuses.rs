@@ -3,7 +3,7 @@
 use super::calls::{Call, Calls, Hold};
 use super::facts::Facts;
 use super::spans::covered;
-use crate::history::{Micros, Span};
+use crate::history::{MS, Micros, Span};
 use crate::promises::{Excuse, PLACE, RECOVERY, RESTART_DELAY, margin};
 use crate::terms::FOREVER;
 
@@ -86,7 +86,9 @@ impl Facts<'_> {
         moment: Micros,
     ) -> Option<Excuse> {
         // A body that was killed never said how long it was vouched for.
-        if call.is_local(moment) && (body.vouched >= moment || body.exit.is_none()) {
+        // A local lease has no margin, so its body is dropped up to a timer's tick after its end.
+        let is_running = body.vouched >= moment || body.span.1 <= moment + MS;
+        if call.is_local(moment) && (is_running || body.exit.is_none()) {
             return Some(Excuse::Local);
         }
         // The key is the call's own, or that of a body around it.

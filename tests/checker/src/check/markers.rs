@@ -2,6 +2,7 @@
 
 use super::calls::{Call, Calls, Hold};
 use super::facts::Facts;
+use super::progress::TAKE_OVER;
 use super::spans::longest_gap;
 use super::{Report, Rule};
 use crate::history::{MS, Micros, Outcome, Span};
@@ -59,7 +60,7 @@ pub fn check(calls: &Calls<'_>, facts: &Facts<'_>, report: &mut Report) {
                     "entries on a key that a server's clock had taken",
                     Excuse::ClockStepped,
                 );
-            } else if rule == Rule::RanAgain && release_was_lost(hold, moment, facts) {
+            } else if rule == Rule::RanAgain && release_was_lost(hold, moment, calls, facts) {
                 report.outside("reruns after a lost release", Excuse::ReleaseLost);
             } else {
                 report.violate(rule, format!("{key}: {next} after {call}"));
@@ -157,7 +158,12 @@ fn promise((call, body): Hold<'_>, calls: &Calls<'_>, facts: &Facts<'_>) -> Opti
 }
 
 /// Whether the key could expire by `moment`, before the release that writes the marker got through.
-fn release_was_lost((call, body): Hold<'_>, moment: Micros, facts: &Facts<'_>) -> bool {
+fn release_was_lost(
+    (call, body): Hold<'_>,
+    moment: Micros,
+    calls: &Calls<'_>,
+    facts: &Facts<'_>,
+) -> bool {
     let (terms, exit) = (call.terms, body.span.1);
     let hastened = facts.hastened(Span(call.began, moment));
     let capped = call.began + terms.max_hold;
@@ -169,7 +175,12 @@ fn release_was_lost((call, body): Hold<'_>, moment: Micros, facts: &Facts<'_>) -
         (facts.harmless(call)).min(capped.saturating_sub(exit).max(margin(terms.max_hold) / 2));
     // Measured stamps show a release that hung by the time that its call took to return.
     let hung = if facts.precision.exact {
-        facts.is_troubled(call, Span(exit, exit + facts.precision.round_trips)) || hastened > 0
+        // A release that a blocked thread has not yet written dies with its process.
+        let unsent = facts.release_delay(calls, call, exit).min(TAKE_OVER);
+        let sent = exit + facts.precision.round_trips;
+        facts.is_troubled(call, Span(exit, sent))
+            || call.killed.is_some_and(|at| at <= sent + unsent)
+            || hastened > 0
     } else {
         call.ended() >= exit + terms.ttl / 10
     };

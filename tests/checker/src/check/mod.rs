@@ -39,7 +39,8 @@ pub fn check(history: &[Event]) -> Report {
     order::check(&calls, &facts, &mut report);
     progress::check(&calls, &facts, &mut report);
     shutdown::check(history, &calls, &facts, &mut report);
-    if facts.precision.is_calm && report.excused.total() > 0 {
+    // A marker's expiry is no fault, and a newcomer may slip in after it.
+    if facts.precision.is_calm && report.excused.total() > report.excused.count("Expiry") {
         report.violate(Rule::NeedlessExcuse, report.excused.to_string());
     }
 

@@ -105,6 +105,7 @@ fn excuse(
         // The key stays free while the waiter is held up, and the later call may read its reply late.
         let idle = facts
             .unpolled(calls, waiter)
+            .chain(outages(waiter, facts))
             .chain(facts.unpolled(calls, later));
         let unread = covered(Span(wait.0, entry), idle);
         let asking = Span(
@@ -147,16 +148,15 @@ fn unattended(call: &Call<'_>, facts: &Facts<'_>) -> Micros {
     facts.precision.at_least((PLACE - HEARTBEAT).min(term / 2))
 }
 
+/// After an outage it tries again within a heartbeat, and only then knows that a message is missing.
+fn outages(waiter: &Call<'_>, facts: &Facts<'_>) -> impl Iterator<Item = Span> {
+    (facts.troubles(waiter)).map(|span| Span(span.0, span.1 + HEARTBEAT))
+}
+
 /// Whether its thread or an outage kept it from taking its place, from keeping it, or from its turn.
 fn is_held_up(waiter: &Call<'_>, later: &Call<'_>, calls: &Calls<'_>, facts: &Facts<'_>) -> bool {
     let (trips, entry) = (facts.precision.round_trips, later.wait().1);
-    // After an outage it tries again within a heartbeat, and only then knows that a message is missing.
-    let outages = || {
-        facts
-            .troubles(waiter)
-            .map(|span| Span(span.0, span.1 + HEARTBEAT))
-    };
-    let hindrances = || facts.unpolled(calls, waiter).chain(outages());
+    let hindrances = || facts.unpolled(calls, waiter).chain(outages(waiter, facts));
     let at_turn = Span(entry.saturating_sub(trips), entry + trips);
     longest_gap(Span(waiter.began, later.began), hindrances()).length() <= trips
         || longest_stretch(Span(waiter.began, entry), hindrances(), trips) + trips

@@ -105,6 +105,7 @@ fn judge(
             match outlasts_wait(call, at, calls, facts) {
                 true => Ok(Some(Excuse::OutlastedWait)),
                 false if terms.fences && lacks_fence() => Ok(Some(Excuse::Unfenced)),
+                false if is_disputed(call, span, calls, facts) => Ok(Some(Excuse::Disputed)),
                 false => Err(Rule::NeedlessError),
             }
         }
@@ -173,11 +174,27 @@ fn outlasts_wait(call: &Call<'_>, at: Micros, calls: &Calls<'_>, facts: &Facts<'
             false => outage,
         }
     });
-    // In a crash loop, a call waits out only one delay.
-    let youth = covered(span, facts.youths(calls, call).into_iter())
-        .saturating_sub(facts.precision.at_least(YOUTH));
-    covered(span, unreachable) + youth >= defeats(outage, facts)
+    covered(span, unreachable) + crash_loop(call, span, calls, facts) >= defeats(outage, facts)
         && span.length() >= defeats(wait, facts)
+}
+
+/// How much of `span` counts as an outage since, in a crash loop, a call waits out only one delay.
+fn crash_loop(call: &Call<'_>, span: Span, calls: &Calls<'_>, facts: &Facts<'_>) -> Micros {
+    let mut youths = facts.youths(calls, call);
+    youths.retain(|youth| meet(*youth, span));
+    match youths.len() {
+        0 | 1 => 0,
+        _ => covered(span, youths.into_iter()).saturating_sub(facts.precision.at_least(YOUTH)),
+    }
+}
+
+/// Whether a quorum lacked a server for the whole `span`, and two runs may have left their markers.
+fn is_disputed(call: &Call<'_>, span: Span, calls: &Calls<'_>, facts: &Facts<'_>) -> bool {
+    let has_marked = |run: &&Call<'_>| run.terms.once.is_some() && run.body.is_some();
+    let runs = |key: &String| calls.before(key, span.1).filter(has_marked).count();
+    !facts.precision.queues
+        && facts.trouble(call, span) >= defeats(call.terms.timeout, facts)
+        && call.keys.iter().any(|key| runs(key) > 1)
 }
 
 fn holds_up_fence(call: &Call<'_>, span: Span, facts: &Facts<'_>) -> bool {
@@ -195,8 +212,11 @@ fn ran_inside_its_lease(call: &Call<'_>) -> bool {
 fn may_be_local(call: &Call<'_>, at: Micros, calls: &Calls<'_>, facts: &Facts<'_>) -> bool {
     let timeout = call.terms.timeout;
     let probed = facts.keeper_ran_for(call.worker, timeout + PROBE, call.began);
+    // Another call of its client may have met the crash loop, and have made the outage known.
+    let looping = crash_loop(call, Span(probed.saturating_sub(YOUTH), at), calls, facts);
+    let outage = covered(Span(probed, at), facts.unreachable(call.worker)) + looping;
     call.terms.runs_locally
-        && (covered(Span(probed, at), facts.unreachable(call.worker)) >= defeats(timeout, facts)
+        && (outage >= defeats(timeout, facts)
             || facts.explains_loss(calls, call, at)
             || calls.lenders(call).any(|outer| outer.is_local(at)))
 }

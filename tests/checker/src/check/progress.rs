@@ -7,7 +7,7 @@ use super::{Report, Rule};
 use crate::history::{MS, Micros, Span};
 use crate::promises::PLACE;
 
-const TAKE_OVER: Micros = 1000 * MS;
+pub(super) const TAKE_OVER: Micros = 1000 * MS;
 
 pub fn check(calls: &Calls<'_>, facts: &Facts<'_>, report: &mut Report) {
     for call in &calls.all {

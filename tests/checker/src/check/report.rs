@@ -57,6 +57,10 @@ impl Tally {
         }
     }
 
+    pub fn count(&self, name: &str) -> usize {
+        self.0.get(name).copied().unwrap_or(0)
+    }
+
     pub fn total(&self) -> usize {
         self.0.values().sum()
     }

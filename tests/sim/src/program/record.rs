@@ -90,9 +90,11 @@ pub struct Tenant {
 impl Tenant {
     fn look(&mut self, at: Micros) {
         let lease = glimpse(&self.lease);
-        if !lease.is_lost {
-            self.vouched = at;
-        }
+        // A lease may end between two looks within one microsecond.
+        self.vouched = match lease.is_lost {
+            true => self.vouched.min(at - 1),
+            false => at,
+        };
         if lease.is_in_doubt && !lease.is_lost && !std::mem::replace(&mut self.is_doubted, true) {
             let call = self.call;
             with(|world| world.record(Event::Doubted { call, at }));
@@ -193,7 +195,6 @@ impl Drop for Visit {
         }) else {
             return;
         };
-        tenant.vouched = tenant.vouched.min(at - 1);
         tenant.look(at);
         let exit = Exit {
             at,

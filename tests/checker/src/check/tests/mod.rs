@@ -6,6 +6,7 @@ use crate::history::{DataLoss, Event, Exit, MS, Outcome, Span, Update};
 use crate::terms::{Mode, Terms};
 use Kind::*;
 
+mod delays;
 mod exact;
 mod figures;
 
