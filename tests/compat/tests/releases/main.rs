@@ -3,6 +3,7 @@
 //! A case is a function of two peers, `a` and `b`. It runs on each site, and twice: once with the
 //! release as `a`, and once with it as `b`.
 
+mod delays;
 mod holding;
 mod leaders;
 mod load;
