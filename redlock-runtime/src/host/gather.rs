@@ -9,7 +9,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 use super::{Host, Task};
-use crate::base::fault::Fault;
+use crate::base::fault::{Fault, FaultKind};
 
 /// How long stragglers get, beyond twice the time that the others took.
 const GRACE: Duration = Duration::from_millis(20);
@@ -71,7 +71,9 @@ pub(crate) async fn gather_with_grace<'a, T>(
         if replies.iter().all(Option::is_some) || settled(&replies) {
             return Poll::Ready(());
         }
-        if answers(&replies).count() < enough {
+        // A young server is up, so a straggler is worth no longer a wait than if it had answered.
+        let young = faults(&replies).filter(|it| matches!(it.kind, FaultKind::Young { .. }));
+        if answers(&replies).count() + young.count() < enough {
             return Poll::Pending;
         }
         let grace = grace.get_or_insert_with(|| {
