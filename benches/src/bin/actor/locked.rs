@@ -107,8 +107,9 @@ pub async fn elsewhere() -> Result<(), LockError> {
     Ok(())
 }
 
-#[redis_lock("crowd", leader)]
+/// It returns at a shutdown, since a body that is dropped would keep its key for the lock delay.
+#[redis_lock("crowd", leader, on_shutdown = "finish", guard = lease)]
 pub async fn lead(term: watch::Sender<Option<i64>>) {
     term.send_replace(Some(now()));
-    std::future::pending::<()>().await;
+    lease.stopping().await;
 }
