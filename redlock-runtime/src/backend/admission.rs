@@ -8,7 +8,7 @@
 //! client to see one records it in Redis, and all count from that.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, Once};
+use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::Duration;
 
 use futures_util::future::{BoxFuture, join};
@@ -19,7 +19,7 @@ use super::server::Server;
 use crate::base::fault::Fault;
 use crate::base::lock;
 use crate::format::{Layout, millis};
-use crate::host::{Address, Moment, RuntimeId};
+use crate::host::{Moment, RuntimeId};
 use crate::protocol::Hazards;
 use crate::topology::request::{Request, Script, decode, script};
 use crate::topology::slot::tag;
@@ -42,15 +42,15 @@ pub(super) struct Admission {
     /// A dropped guard's release is sent with nobody left to hear that its script was evicted.
     /// Redis evicts only those that came by `EVAL`, so this request loads it.
     load_release: Request,
-    verdicts: Mutex<BTreeMap<Address, Verdict>>,
+    /// By epoch, which no two nodes share, though for a while after a failover two may share an address.
+    verdicts: Mutex<BTreeMap<u64, Verdict>>,
     on_verdict: Notify,
     refusal: Once,
 }
 
 #[derive(Clone)]
 struct Verdict {
-    /// The node's, when it was examined.
-    epoch: u64,
+    node: Weak<Node>,
     expires: Moment,
     finding: Finding,
 }
@@ -88,8 +88,7 @@ impl Admission {
     /// of its own: a quorum does not wait for its slowest member.
     fn finding(self: &Arc<Self>, node: &Arc<Node>, epoch: u64) -> Finding {
         let (mut verdicts, now) = (lock(&self.verdicts), self.topology.host.now());
-        let known =
-            (verdicts.get(&node.address)).filter(|it| it.epoch == epoch && now < it.expires);
+        let known = verdicts.get(&epoch).filter(|it| now < it.expires);
         let here = self.topology.host.runtime();
         let mut examiners = match known.map(|verdict| &verdict.finding) {
             Some(Finding::Awaited(others)) if !others.contains(&here) => others.clone(),
@@ -99,11 +98,12 @@ impl Admission {
         examiners.push(here);
         let finding = Finding::Awaited(examiners);
         let awaited = Verdict {
-            epoch,
+            node: Arc::downgrade(node),
             expires: now + OVERLAP,
             finding: finding.clone(),
         };
-        verdicts.insert(node.address.clone(), awaited);
+        verdicts.retain(|epoch, it| it.node.upgrade().is_some_and(|node| node.epoch() == *epoch));
+        verdicts.insert(epoch, awaited);
         drop(verdicts);
         let examination = self.clone().conclude(node.clone(), epoch);
         self.topology.host.spawn(Box::pin(examination));
@@ -122,8 +122,7 @@ impl Admission {
             Finding::OpensAt(_) => Moment::NEVER,
             _ => self.topology.host.now() + PAUSE,
         };
-        if let Some(verdict) = lock(&self.verdicts).get_mut(&node.address)
-            && verdict.epoch == epoch
+        if let Some(verdict) = lock(&self.verdicts).get_mut(&epoch)
             && verdict.expires != Moment::NEVER
         {
             (verdict.expires, verdict.finding) = (expires, finding);
