@@ -109,7 +109,8 @@ impl<'a> Facts<'a> {
     }
 
     /// When a new primary may have granted the call no lock. The age of one that was promoted counts
-    /// from when a client first sees it, and so from when one asks for a key and can reach it.
+    /// from when a client first sees it, and so from when one asks it for a key and can reach it.
+    /// A migration may be what first leads there.
     pub fn youths(&self, calls: &Calls<'_>, call: &Call<'_>) -> Vec<Span> {
         let longest = 2 * YOUTH - self.precision.at_least(YOUTH) + self.precision.round_trips;
         let youth = |&at: &Micros| {
@@ -133,7 +134,14 @@ impl<'a> Facts<'a> {
             let end = hindrances.iter().fold(asked, later) + HEARTBEAT + longest;
             Span(at, end + self.delayed(Span(at, end)))
         };
-        self.new_primaries.iter().map(youth).collect()
+        let follows_one = |moved: &&Span| self.new_primaries.iter().any(|at| *at <= moved.1);
+        let arrivals = (self.migrations.iter().filter(follows_one))
+            .map(|moved| Span(moved.0, moved.1 + HEARTBEAT + longest));
+        self.new_primaries
+            .iter()
+            .map(youth)
+            .chain(arrivals)
+            .collect()
     }
 
     /// When Redis was out of the worker's reach. A quorum's minority does not count.

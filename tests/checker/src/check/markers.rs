@@ -3,7 +3,7 @@
 use super::calls::{Call, Calls, Hold};
 use super::facts::Facts;
 use super::progress::TAKE_OVER;
-use super::spans::longest_gap;
+use super::spans::{longest_gap, meet};
 use super::{Report, Rule};
 use crate::history::{MS, Micros, Outcome, Span};
 use crate::promises::{Excuse, margin};
@@ -43,7 +43,10 @@ pub fn check(calls: &Calls<'_>, facts: &Facts<'_>, report: &mut Report) {
             // A release that is not answered goes on after the call.
             let late = facts.is_troubled(call, Span(body.span.1, call.ended()));
             let written = call.ended().max(body.span.1) + if late { call.terms.ttl } else { 0 };
-            let hastened = facts.hastened(Span(call.began, moment));
+            // A migration puts the key on another clock, whose milliseconds begin at other moments.
+            let marked = Span(call.began, moment);
+            let moves = (facts.migrations.iter()).filter(|span| meet(**span, marked));
+            let hastened = facts.hastened(marked) + MS * moves.count() as Micros;
             let owners = || [next].into_iter().chain(calls.lenders(next));
             let was_taken = |owner: &Call<'_>| {
                 facts.hastened(Span(facts.asked(owner), body.span.0)) >= facts.harmless(owner)
