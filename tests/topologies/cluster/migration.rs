@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Instant;
 
 use futures_util::future::try_join_all;
 use redlock_runtime::ErrorKind;
@@ -157,4 +158,31 @@ async fn readers_permits_and_markers_survive_a_migration_and_a_failover() {
     try_join_all([reader.release(), permit.release()])
         .await
         .unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_waiter_follows_its_slot_more_often_than_its_polls_could() {
+    let cluster = Cluster::start();
+    // Older servers have no channels that move with a slot.
+    if cluster.nodes()[0].version() < (7, 0) {
+        return;
+    }
+    let (holder, rival) = (connect(&cluster.url()).await, connect(&cluster.url()).await);
+    let (guard, waiter) = (
+        take(&holder, "k").await,
+        Waiter::queue(&rival, "k", 1).await,
+    );
+    let (start, mut moves) = (Instant::now(), 0);
+    eventually("the waiter has outrun its polls", || {
+        let to = cluster.other_than_node_of("k");
+        cluster.migrate(cluster.slot_of("k"), to);
+        eventually("the waiter listens on the new node", || {
+            !to.query::<Vec<String>>("PUBSUB SHARDCHANNELS").is_empty()
+        });
+        moves += 1;
+        // A heartbeat and a look at the subscription explain two a second, however slow the machine is.
+        moves > 2 * start.elapsed().as_secs() + 8
+    });
+    guard.release().await.unwrap();
+    waiter.enters().await.release().await.unwrap();
 }

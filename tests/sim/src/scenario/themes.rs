@@ -26,6 +26,7 @@ impl Scenario {
             60..62 => self.hot_key(rng),
             62..65 => self.resharded(rng),
             65..68 => self.failing_open(rng),
+            68..71 => self.fleet(rng).deaf(rng),
             _ => self,
         }
     }
@@ -190,6 +191,20 @@ impl Scenario {
             calm: 30,
             acquisitions: 300,
             budget: 20_000,
+            ..self
+        }
+    }
+
+    /// Holders hear nothing for a while, and their bodies wake after a rival may have got their keys.
+    fn deaf(mut self, rng: &mut Rng) -> Self {
+        self.faults.push(Fault::Link(Harm::Partition));
+        Self {
+            keys: keys(rng, self.deployment, &[20]),
+            ttls: [30 * SECOND; 2],
+            nap: rng.one_of(&[2, 12]) * SECOND,
+            habits: Habits::default(),
+            calm: rng.one_of(&[3, 10]),
+            acquisitions: 150,
             ..self
         }
     }
