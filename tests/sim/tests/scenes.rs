@@ -146,23 +146,22 @@ fn very_many_releases_get_through_soon_after_an_outage() {
 #[test]
 fn a_batch_call_whose_wait_ends_between_two_batches_passes_nobody() {
     play(async |client| {
-        let (batch, step) = (Duration::from_millis(5), Duration::from_micros(250));
-        // Some of these waits end while the key is on its way back from Redis.
-        for wait in (0..80).map(|steps| step * steps) {
-            let order = std::sync::Mutex::new(Vec::new());
-            let call = |number: u8, wait| {
-                let lock = client.lock("k").batch(batch).wait(wait);
-                let order = &order;
-                lock.run(move |_| async move {
-                    order.lock().unwrap().push(number);
-                    sleep(batch * 2).await;
-                })
-            };
-            let patient = try_join_all([0, 1, 2].map(|number| call(number, SECOND)));
-            let (patient, hasty) = join(patient, call(3, wait)).await;
-            patient.unwrap();
-            assert_eq!(hasty.unwrap_err().kind(), ErrorKind::Busy, "{wait:?}");
-            assert_eq!(*order.lock().unwrap(), [0, 1, 2], "{wait:?}");
-        }
+        let batch = Duration::from_millis(20);
+        let call = |wait, body| {
+            client
+                .lock("k")
+                .batch(batch)
+                .wait(wait)
+                .run(move |_| sleep(body))
+        };
+        let mut holder = pin!(call(SECOND, batch * 2));
+        select(&mut holder, pin!(sleep(batch / 2))).await;
+        // The first in line gets no turn for a moment, so the key is free when the batch is over.
+        let mut first = pin!(call(SECOND, batch));
+        select(&mut first, pin!(sleep(batch / 10))).await;
+        let (holder, hasty) = join(holder, call(batch * 5, batch)).await;
+        holder.unwrap();
+        assert_eq!(hasty.unwrap_err().kind(), ErrorKind::Busy);
+        first.await.unwrap();
     });
 }
