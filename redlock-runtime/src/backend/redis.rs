@@ -26,6 +26,7 @@ use crate::topology::{Gate, Lane, Node, Topology};
 /// Keys that one step of a scan looks at: few enough to take well under a millisecond.
 const SCAN_STEP: usize = 250;
 
+static KEEP_VALUE: Lazy<Script> = script!("keep_value.lua");
 static READ_BESIDE: Lazy<Script> = script!("read_beside.lua");
 
 pub(super) struct Redis {
@@ -128,15 +129,15 @@ impl Redis {
         let release = self.layout.release(claim, marker, KeySet::Migrating);
         let store = marker.and_then(|marker| {
             let (key, stored) = (self.layout.stored_key(&claim.key)?, marker.stored.as_ref()?);
-            let set = Request::new("SET").arg(key).arg(tie(&claim.token, stored));
-            Some(set.arg("NX").arg("PX").arg(millis(marker.life)))
+            let keep = KEEP_VALUE.call(1).arg(key).arg(tie(&claim.token, stored));
+            Some(keep.arg(millis(marker.life)))
         });
         let Some(store) = store else {
             return self.ask_to_release(claim, &release, marker.is_some()).await;
         };
         self.ask(&claim.key, &store).await?;
         let reply = self.ask_to_release(claim, &release, true).await?;
-        // After a long pause between the two, the value has expired under a fresh marker.
+        // The value would otherwise expire before its marker, by the time between the two.
         self.ask(&claim.key, &store).await.map(|_| reply)
     }
 
