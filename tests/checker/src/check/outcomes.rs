@@ -4,7 +4,7 @@ use super::calls::{Call, Calls};
 use super::excuses::has_left;
 use super::facts::Facts;
 use super::progress::claim;
-use super::spans::{covered, meet};
+use super::spans::{covered, meet, nearly_covered};
 use super::{Report, Rule};
 use crate::history::{MS, Micros, Outcome, Span};
 use crate::promises::{Excuse, LONGEST_OUTAGE, RETRY, YOUTH, margin};
@@ -174,7 +174,10 @@ fn outlasts_wait(call: &Call<'_>, at: Micros, calls: &Calls<'_>, facts: &Facts<'
             false => outage,
         }
     });
-    covered(span, unreachable) + crash_loop(call, span, calls, facts) >= defeats(outage, facts)
+    // A calm may fall between two tries. The campaign's facts are too coarse to tell of one.
+    let missed = RETRY * Micros::from(facts.precision.exact);
+    let borne = nearly_covered(span, unreachable, missed);
+    borne + crash_loop(call, span, calls, facts) >= defeats(outage, facts)
         && span.length() >= defeats(wait, facts)
 }
 
@@ -199,7 +202,9 @@ fn is_disputed(call: &Call<'_>, span: Span, calls: &Calls<'_>, facts: &Facts<'_>
 
 fn holds_up_fence(call: &Call<'_>, span: Span, facts: &Facts<'_>) -> bool {
     let waits = facts.troubles(call).chain(facts.migrations.iter().copied());
-    covered(span, waits) >= defeats(call.terms.timeout, facts)
+    // After a restart its body is paused, and cannot ask again, until the key is confirmed.
+    let paused = call.doubted.iter().copied().filter(|_| call.may_pause());
+    covered(span, waits.chain(paused)) >= defeats(call.terms.timeout, facts)
 }
 
 fn ran_inside_its_lease(call: &Call<'_>) -> bool {

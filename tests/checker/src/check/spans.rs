@@ -40,3 +40,10 @@ pub fn longest_stretch(window: Span, spans: impl Iterator<Item = Span>, gap: Mic
     }
     longest
 }
+
+/// As [`covered`], but a gap of up to `gap` between two of the `spans` counts too.
+pub fn nearly_covered(window: Span, spans: impl Iterator<Item = Span>, gap: Micros) -> Micros {
+    let is_calm = |calm: &Span| calm.length() > gap || calm.0 == window.0 || calm.1 == window.1;
+    let calms = gaps(window, spans).filter(is_calm);
+    window.length() - calms.map(Span::length).sum::<Micros>()
+}

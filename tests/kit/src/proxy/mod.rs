@@ -165,6 +165,11 @@ impl Proxy {
         self.shared.change(|state| state.target = server.addr());
     }
 
+    /// Removes the traps that have not been sprung.
+    pub fn disarm(&self) {
+        self.shared.change(|state| state.armed.clear());
+    }
+
     /// Applies `fault` to the next request that contains `bytes`, and to whatever was sent with it.
     ///
     /// A script's first call may only earn `NOSCRIPT`, so run it once before aiming at it.

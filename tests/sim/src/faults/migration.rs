@@ -40,8 +40,10 @@ pub async fn migrate(scenario: &Scenario) -> bool {
             let keys = world.nodes[from].server.keys_in_slot(slot, here);
             let key = keys.get(world.rng.u32(..keys.len().max(1) as u32) as usize)?;
             world.trace(format_args!("{} moves to n{to}", key.escape_ascii()));
-            let parcel = world.nodes[from].server.take_key(key, here)?;
-            world.nodes[to].server.put_key(parcel, there);
+            // A key that expires just now is passed over, and the rest must still move.
+            if let Some(parcel) = world.nodes[from].server.take_key(key, here) {
+                world.nodes[to].server.put_key(parcel, there);
+            }
             record_move(world, from, to);
             Some(())
         });

@@ -94,6 +94,8 @@ impl Links {
             }
             for proxy in &proxies {
                 proxy.set_latency(duration(0));
+                // A frozen worker would spring its trap later, when no fault is on record.
+                proxy.disarm();
                 proxy.restore();
             }
         });
