@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use redlock_runtime::{Client, ErrorKind, Format, LockState};
+use redlock_runtime::{Client, ErrorKind, LockState};
 use redlock_testkit::{Cluster, Quorum};
 
 use crate::stage::*;
@@ -24,14 +24,7 @@ async fn break_with(client: impl AsyncFn() -> Client) {
 #[tokio::test(flavor = "multi_thread")]
 async fn the_holder_is_told_in_every_format() {
     let server = Server::start();
-    let formats = [
-        Format::Native,
-        Format::Plain,
-        Format::Spring,
-        Format::Redisson,
-        Format::ShedLock,
-    ];
-    let breaks = formats.map(async |format| {
+    let breaks = FORMATS.map(async |format| {
         let builder = builder(&server.plain_url())
             .format(format)
             .prefix(format!("{format:?}"));
@@ -57,10 +50,7 @@ async fn the_holder_is_told_on_a_cluster_a_quorum_and_in_memory() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_holder_that_only_takes_the_pulse_is_told_and_its_other_locks_stay() {
     let (server, stage) = (Server::start(), Stage::default());
-    let (client, other) = (
-        connect(&server.plain_url()).await,
-        connect(&server.plain_url()).await,
-    );
+    let (client, other) = two_clients(&server.plain_url()).await;
     let holder = stage.enter(0, client.lock("k").shared()).await;
     let others = start_pulse(&client, &server).await;
     let rival = stage.call(1, other.lock("k"));
@@ -118,10 +108,7 @@ async fn the_release_of_a_broken_guard_lets_the_next_in_however_long_the_delay()
 #[tokio::test(flavor = "multi_thread")]
 async fn a_batch_starts_no_body_beside_its_successor() {
     let server = Server::start();
-    let (client, other) = (
-        connect(&server.plain_url()).await,
-        connect(&server.plain_url()).await,
-    );
+    let (client, other) = two_clients(&server.plain_url()).await;
     let (is_taken, overlaps) = (
         Arc::new(AtomicBool::new(false)),
         Arc::new(AtomicBool::new(false)),
@@ -153,10 +140,7 @@ async fn a_batch_starts_no_body_beside_its_successor() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_client_that_breaks_its_own_unread_grant_starts_no_body_on_it() {
     let (server, stage) = (Server::start(), Stage::default());
-    let (client, other) = (
-        connect(&server.plain_url()).await,
-        connect(&server.plain_url()).await,
-    );
+    let (client, other) = two_clients(&server.plain_url()).await;
     let _others = start_pulse(&client, &server).await;
     let mut unread = Box::pin(client.lock("k").acquire());
     assert!(futures_util::poll!(&mut unread).is_pending());
@@ -180,10 +164,7 @@ async fn a_client_that_breaks_its_own_unread_grant_starts_no_body_on_it() {
 async fn a_break_that_may_not_alarm_the_holder_lets_nobody_in_beside_it() {
     let (server, stage) = (Server::start(), Stage::default());
     server.run("ACL SETUSER narrow on >secret ~redlock:k* ~redlock:{* &* +@all");
-    let (client, other) = (
-        connect(&server.plain_url()).await,
-        connect(&server.plain_url()).await,
-    );
+    let (client, other) = two_clients(&server.plain_url()).await;
     let narrow = builder(&format!("redis://narrow:secret@{}", server.addr()));
     let narrow = narrow.timeout(RESTART_DELAY).connect_lazy().unwrap();
     let holder = stage.enter(0, client.lock("k")).await;

@@ -51,10 +51,7 @@ async fn a_promoted_replica_waits_and_later_clients_go_by_its_record() {
 #[tokio::test(flavor = "multi_thread")]
 async fn sentinels_replace_a_primary_that_goes_on_answering() {
     let (group, stage) = (Sentinel::start(), Stage::default());
-    let (client, other) = (
-        connect(&group.plain_url()).await,
-        connect(&group.plain_url()).await,
-    );
+    let (client, other) = two_clients(&group.plain_url()).await;
     let (old, replica) = (group.primary(), group.replicas()[0]);
     let holder = stage.enter(0, client.lock("k")).await;
     let _others = start_pulse(&client, old).await;
@@ -71,10 +68,7 @@ async fn sentinels_replace_a_primary_that_goes_on_answering() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_cluster_replaces_a_dead_primary() {
     let (cluster, stage) = (Cluster::start_with(&Server::builder(), 1), Stage::default());
-    let (client, other) = (
-        connect(&cluster.plain_url()).await,
-        connect(&cluster.plain_url()).await,
-    );
+    let (client, other) = two_clients(&cluster.plain_url()).await;
     let old = cluster.node_of(KEY);
     take(client.lock("k")).await.release().await.unwrap();
     starve(cluster.replicas_of(old)[0]);
@@ -87,10 +81,7 @@ async fn a_cluster_replaces_a_dead_primary() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_key_that_has_migrated_is_lost_with_its_new_node() {
     let (cluster, stage) = (Cluster::start(), Stage::default());
-    let (client, other) = (
-        connect(&cluster.plain_url()).await,
-        connect(&cluster.plain_url()).await,
-    );
+    let (client, other) = two_clients(&cluster.plain_url()).await;
     let holder = stage.enter(0, client.lock("k")).await;
     let _others = start_pulse(&client, cluster.node_of(KEY)).await;
     let target = cluster.other_than_node_of(KEY);

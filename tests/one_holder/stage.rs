@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use redlock_runtime::{Client, ClientBuilder, ErrorKind, Lease, Lock, LockError};
+use redlock_runtime::{Client, ClientBuilder, ErrorKind, Format, Lease, Lock, LockError};
 pub use redlock_testkit::locks::{LONG, assert_config, await_queue, joined, kind_of, take};
 pub use redlock_testkit::{DEADLINE, Direction, Proxy, Server, eventually_async, within_deadline};
 use tokio::sync::watch;
@@ -11,6 +11,13 @@ use tokio::task::JoinHandle;
 
 pub const RESTART_DELAY: Duration = Duration::from_secs(3);
 pub const KEY: &str = "redlock:k";
+pub const FORMATS: [Format; 5] = [
+    Format::Native,
+    Format::Plain,
+    Format::Spring,
+    Format::Redisson,
+    Format::ShedLock,
+];
 
 /// No renewal is due within a test, so none can be what tells a holder of its loss.
 pub fn builder(url: &str) -> ClientBuilder {
@@ -20,6 +27,10 @@ pub fn builder(url: &str) -> ClientBuilder {
 pub async fn connect(url: &str) -> Client {
     let connected = within_deadline("the client connects", builder(url).connect());
     connected.await.unwrap()
+}
+
+pub async fn two_clients(url: &str) -> (Client, Client) {
+    (connect(url).await, connect(url).await)
 }
 
 #[derive(Clone, Default)]

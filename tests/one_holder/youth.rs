@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use redlock_runtime::{Client, ErrorKind, Format, OnUnavailable};
+use redlock_runtime::{Client, ErrorKind, OnUnavailable};
 use redlock_testkit::{Logs, Quorum};
 
 use crate::stage::*;
@@ -41,16 +41,9 @@ async fn connect_and_a_call_that_cannot_wait_both_wait_it_out() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn after_an_empty_restart_the_holder_has_stopped_in_every_format() {
-    let formats = [
-        Format::Native,
-        Format::Plain,
-        Format::Spring,
-        Format::Redisson,
-        Format::ShedLock,
-    ];
     let server = Server::start();
     let (link, mut scenes) = (Proxy::to(&server), Vec::new());
-    for format in formats {
+    for format in FORMATS {
         for url in [server.plain_url(), link.plain_url()] {
             let prefix = format!("p{}", scenes.len());
             let client = async |url: &str| {
@@ -160,10 +153,7 @@ async fn without_info_a_client_waits_out_the_restarts_that_it_sees_and_warns_onc
         .user("locker", "secret", "~* &* +@all -info")
         .start();
     let (logs, stage) = (Logs::capture(), Stage::default());
-    let (client, other) = (
-        connect(&server.plain_url()).await,
-        connect(&server.plain_url()).await,
-    );
+    let (client, other) = two_clients(&server.plain_url()).await;
     let holder = stage.enter(0, client.lock("k")).await;
     let (rival, killed) = (stage.call(1, other.lock("k")), Instant::now());
     await_queue(&client, "k", 1).await;
