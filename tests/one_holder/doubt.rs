@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use redlock_runtime::{ErrorKind, OnLost, OnUnavailable};
+use redlock_runtime::{ErrorKind, LockError, OnLost, OnUnavailable, redis_lock};
 use redlock_testkit::eventually;
 use tokio::sync::Notify;
 
@@ -204,4 +204,32 @@ async fn a_nested_call_whose_lender_is_lost_while_it_waits_to_start_acquires_for
     });
     let outcome = within_deadline("both end", outer).await;
     assert_eq!(kind_of(outcome), ErrorKind::Lost);
+}
+
+#[redis_lock("k", detach, guard = lease, fence = fence, client = client)]
+async fn detached(client: redlock_runtime::Client) -> Result<bool, LockError> {
+    Ok(lease.fence().await? == fence)
+}
+
+/// The runtime has one thread, so the body's task cannot start while this one is blocked.
+#[tokio::test]
+async fn a_detached_call_whose_key_a_restart_takes_before_its_task_starts_asks_again() {
+    let server = Server::start();
+    let client = connect(&server.plain_url()).await;
+    detached(client.clone()).await.unwrap();
+    let metrics = tokio::runtime::Handle::current().metrics();
+    let (mut call, mut has_restarted) = (Box::pin(detached(client.clone())), false);
+    let restarting = std::future::poll_fn(|cx| {
+        let tasks = metrics.num_alive_tasks();
+        let polled = call.as_mut().poll(cx);
+        if metrics.num_alive_tasks() > tasks && !std::mem::replace(&mut has_restarted, true) {
+            assert_eq!(server.query::<u8>(["EXISTS", KEY]), 1);
+            server.kill();
+            server.restart_empty();
+            eventually("the keeper finds the key gone", || server.calls("get") > 0);
+        }
+        polled
+    });
+    assert!(within_deadline("the call ends", restarting).await.unwrap());
+    assert!(has_restarted);
 }

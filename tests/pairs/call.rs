@@ -43,7 +43,7 @@ pub async fn call(
     client: &Client,
     key: &str,
     options: Options,
-    body: impl Fn(Lease) -> BoxFuture<'static, ()>,
+    body: impl Fn(Lease) -> BoxFuture<'static, ()> + Clone + Send + 'static,
 ) -> Outcome {
     let second = options.has(Several).then(|| format!("{key}:too"));
     let keys = [key.to_owned()].into_iter().chain(second);
@@ -70,11 +70,12 @@ pub async fn call(
         call = call.replay("pairs");
     }
     let run = async |entered: Entered| {
-        let body = body(entered.lease());
         if options.has(Detach) {
-            return entered.detach(body, completion).await;
+            let body = body.clone();
+            let outcome = entered.detach(move |lease, _| body(lease), completion);
+            return outcome.await.map_err(Denial::into_error);
         }
-        let outcome = entered.watch(pin!(Some(body))).await;
+        let outcome = entered.watch(pin!(Some(body(entered.lease())))).await;
         entered.finish(outcome, completion).await
     };
     let outcome = if options.has(Leader) {

@@ -72,11 +72,20 @@ fn run(locked: &Locked, call: &Ident, opening: &TokenStream, block: &impl ToToke
         Some(_) => term::copy_arguments(locked, block.to_token_stream()),
         None => (TokenStream::new(), block.to_token_stream()),
     };
-    let bindings = bindings(locked);
-    let hold = match inline::call(locked, ty, opening, &block) {
-        Some(call) => blocking_hold(locked, &call),
-        None => hold(locked, &body(locked, &output, opening, &block)),
+    let refused = match options.replay {
+        Some(_) => quote_spanned!(span=> (__replay.load)(__error)),
+        None => quote_spanned!(span=> ::core::result::Result::Err(__error.into_error())),
     };
+    let body = || body(locked, &output, opening, &block);
+    let hold = match (inline::call(locked, ty, opening, &block), &options.detach) {
+        (Some(call), _) => blocking_hold(locked, &call),
+        (None, Some(detach)) => detached_hold(locked, detach.name.span(), &body(), &refused),
+        (None, None) => hold(locked, &body()),
+    };
+    let bindings = options.detach.is_none().then(|| {
+        let lease = quote_spanned!(span=> __entered.lease());
+        bindings(locked, &lease, quote_spanned!(span=> __entered.fence()))
+    });
     let attempt = |enter: TokenStream, refused: TokenStream| {
         quote_spanned! {span=>
             match #call.#enter {
@@ -84,10 +93,6 @@ fn run(locked: &Locked, call: &Ident, opening: &TokenStream, block: &impl ToToke
                 ::core::result::Result::Err(__error) => #refused,
             }
         }
-    };
-    let refused = match options.replay {
-        Some(_) => quote_spanned!(span=> (__replay.load)(__error)),
-        None => quote_spanned!(span=> ::core::result::Result::Err(__error.into_error())),
     };
     let outcome = if options.leader.is_some() {
         let term = attempt(
@@ -156,9 +161,8 @@ fn body(
 }
 
 /// The variables that `guard` and `fence` name.
-fn bindings(locked: &Locked) -> TokenStream {
+fn bindings(locked: &Locked, lease: &TokenStream, mut fence: TokenStream) -> TokenStream {
     let (span, options) = (Span::mixed_site(), locked.options);
-    let mut fence = quote_spanned!(span=> __entered.fence());
     if !locked.may_not_lock() && options.runs_locally().is_none() {
         let runtime = options.runtime(span);
         fence = quote_spanned!(span=> #runtime::__private::certain(#fence));
@@ -166,7 +170,7 @@ fn bindings(locked: &Locked) -> TokenStream {
     let guard = options.guard.iter().map(|guard| &guard.value);
     let token = options.fence.iter().map(|fence| &fence.value);
     quote_spanned! {span=>
-        #(let #guard = __entered.lease();)*
+        #(let #guard = #lease;)*
         #(let #token = #fence;)*
     }
 }
@@ -179,15 +183,6 @@ fn hold(locked: &Locked, body: &TokenStream) -> TokenStream {
     if options.blocking.is_some() {
         return blocking_hold(locked, &quote_spanned!(span=> __entered.call(#body)));
     }
-    if let Some(detach) = &options.detach {
-        let at = generated_at(detach.name.span());
-        let outcome = quote_spanned!(at=> __entered.detach(#body, #succeeded).await);
-        let runtime = options.runtime(span);
-        return match options.leader {
-            Some(_) => quote_spanned!(span=> #runtime::__private::after_detached_term(#outcome)),
-            None => outcome,
-        };
-    }
     let release = match options.leader {
         Some(_) => quote_spanned!(span=> resign(__outcome)),
         None => quote_spanned!(span=> finish(__outcome, #succeeded)),
@@ -198,6 +193,38 @@ fn hold(locked: &Locked, body: &TokenStream) -> TokenStream {
             __entered.watch(__body).await
         };
         __entered.#release.await
+    }
+}
+
+/// As [`hold`], on a task of its own. The body is made there, since the call may have to ask again
+/// before it starts, and then has another lease. `option` is where errors about `Send` point.
+fn detached_hold(
+    locked: &Locked,
+    option: Span,
+    body: &TokenStream,
+    refused: &TokenStream,
+) -> TokenStream {
+    let (span, options) = (Span::mixed_site(), locked.options);
+    let (lease, fence) = (
+        quote_spanned!(span=> __lease),
+        quote_spanned!(span=> __fence),
+    );
+    let (bindings, succeeded) = (
+        bindings(locked, &lease, fence.clone()),
+        outcome::succeeded(options),
+    );
+    let outcome = quote_spanned! {generated_at(option)=>
+        __entered.detach(move |#lease, #fence| { #bindings #body }, #succeeded).await
+    };
+    let runtime = options.runtime(span);
+    match options.leader {
+        Some(_) => quote_spanned!(span=> #runtime::__private::after_detached_term(#outcome)),
+        None => quote_spanned! {span=>
+            match #outcome {
+                ::core::result::Result::Ok(__value) => ::core::result::Result::Ok(__value),
+                ::core::result::Result::Err(__error) => #refused,
+            }
+        },
     }
 }
 

@@ -55,7 +55,7 @@ pub(super) async fn await_callers() {
     .await;
 }
 
-/// Waits while the body of a nested call could not start, and says whether it had to. The call can
+/// Waits while the body of a nested or detached call could not start, and says whether it had to. The call can
 /// then still ask again for what it has lost meanwhile, as it could not once it has entered.
 pub(super) async fn await_start(lease: &Lease, shields_callers: bool) -> bool {
     let mut has_waited = false;

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tracing::Instrument;
 
+use super::detached::Repeat;
 use super::entered::Entered;
 use super::lock::Lock;
 use super::nesting::{self, Acquired, Frame, Turn, check_thread};
@@ -19,6 +20,8 @@ impl Lock {
     /// It gives [`Denial::Done`] only to a call that replays, and only with a value for it.
     pub(crate) async fn enter(mut self: Box<Self>) -> Result<Entered, Denial> {
         let engine = self.engine();
+        let is_detached = self.choices.style == Style::Detached;
+        let repeat = (engine.as_ref().ok().filter(|_| is_detached)).map(|it| Repeat::of(&self, it));
         let mut record = Record::start(engine.as_ref().ok(), self.label, &self.keys);
         let (span, around) = (record.wait_span(), nesting::current());
         let checked = (self
@@ -51,14 +54,10 @@ impl Lock {
                 layers::observe(&mut record, &lease);
                 let turns: Option<Arc<[Turn]>> = (!turns.is_empty()).then(|| turns.into());
                 let frame = Frame::new(lease, turns.as_ref(), &self.choices, around);
-                Ok(Entered::new(
-                    frame,
-                    owner,
-                    turns,
-                    fence.flatten(),
-                    record,
-                    self.choices,
-                ))
+                let mut entered =
+                    Entered::new(frame, owner, turns, fence.flatten(), record, self.choices);
+                *entered.repeat() = repeat;
+                Ok(entered)
             }
             Err(Denial::Done(marker)) if marker.stored.is_some() => {
                 record.end(Request::report_value(self.label, &marker));

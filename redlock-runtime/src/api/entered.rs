@@ -8,10 +8,10 @@ use std::task::{Context, Poll};
 use futures_util::future::{BoxFuture, select};
 use tracing::span;
 
-use super::detach::detach;
+use super::detached::Repeat;
 use super::doubt;
 use super::lease::Lease;
-use super::nesting::{Awaiting, Frame, InFrame, Turn, lost_caller};
+use super::nesting::{Frame, InFrame, Turn, lost_caller};
 use super::options::{Choices, Style};
 use super::request::Request;
 use super::telemetry::Record;
@@ -31,6 +31,7 @@ struct Inside {
     /// The stage of a shutdown at which its body is dropped, if at any.
     stops_at: Option<Phase>,
     request: Option<Box<Request>>,
+    repeat: Option<Box<Repeat>>,
     /// Its call is dropped with the body that made it.
     is_in_callers_future: bool,
 }
@@ -78,6 +79,7 @@ impl Entered {
             stops_at: None,
             is_in_callers_future: choices.style == Style::Body,
             request: choices.request,
+            repeat: None,
         }))
     }
 
@@ -171,33 +173,13 @@ impl Entered {
         })
     }
 
-    /// Runs `body` under the lock on a task of its own, which outlives the returned future.
-    pub fn detach<F, C: Into<Completion> + 'static>(
-        self,
-        body: F,
-        completion: fn(&F::Output) -> C,
-    ) -> impl Future<Output = Result<F::Output, LockError>>
-    where
-        F: Future + Send + 'static,
-        F::Output: Send + 'static,
-    {
-        let caller = Awaiting(self.0.frame.clone());
-        // A tuple drops in order, so the body goes before the lock even if the task never starts.
-        let parts = (Box::pin(Some(body)), self);
-        let task = async move {
-            let (body, entered) = { parts };
-            let outcome = {
-                let mut body = body;
-                entered.watch(body.as_mut()).await
-            };
-            entered.finish(outcome, completion).await
-        };
-        let host = caller.0.lease.engine().host.clone();
-        let task = detach(move |task| host.spawn(task), task);
-        async move {
-            let outcome = task.await;
-            outcome.map_err(|error| error.for_key({ caller }.0.lease.key()))?
-        }
+    pub(super) fn frame(&self) -> &Arc<Frame> {
+        &self.0.frame
+    }
+
+    /// The call as it was made, if it may have to be made again.
+    pub(super) fn repeat(&mut self) -> &mut Option<Box<Repeat>> {
+        &mut self.0.repeat
     }
 
     /// `watch` and `finish` in one, for the manual API.

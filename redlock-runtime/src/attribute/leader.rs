@@ -1,6 +1,8 @@
 //! The steps of a `leader` call, and what its function may take and return.
 
-use super::{Candidate, Entered, FromLockError, Invocation, Optional, Returns, ReturnsOther};
+use super::{
+    Candidate, Denial, Entered, FromLockError, Invocation, Optional, Returns, ReturnsOther,
+};
 use crate::{ErrorKind, LockError};
 
 /// What the call returns, or `None` if it stands again.
@@ -13,7 +15,8 @@ impl Entered {
 }
 
 /// For a term that `detach` has run and released.
-pub fn after_detached_term<T>(outcome: Result<T, LockError>) -> AfterTerm<T> {
+pub fn after_detached_term<T>(outcome: Result<T, Denial>) -> AfterTerm<T> {
+    let outcome = outcome.map_err(Denial::into_error);
     (outcome.is_ok() || is_shutdown(&outcome)).then_some(outcome)
 }
 

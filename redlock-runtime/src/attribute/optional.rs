@@ -64,18 +64,20 @@ impl Optional<Entered> {
     }
 
     /// Without a lock, the body still outlives its caller.
-    pub fn detach<F, C: Into<Completion> + 'static>(
+    pub fn detach<M, F, C: Into<Completion> + 'static>(
         self,
-        body: F,
+        make_body: M,
         succeeded: fn(&F::Output) -> C,
-    ) -> impl Future<Output = Result<F::Output, LockError>>
+    ) -> impl Future<Output = Result<F::Output, Denial>>
     where
+        M: FnOnce(Option<Lease>, Option<u64>) -> F + Send + 'static,
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
         if let Some(entered) = self.0 {
-            return Either::Left(entered.detach(body, succeeded));
+            let make_body = |lease: Lease, fence: Option<u64>| make_body(Some(lease), fence);
+            return Either::Left(entered.detach(make_body, succeeded));
         }
-        Either::Right(detach_unlocked(body))
+        Either::Right(detach_unlocked(make_body(None, None)).map(|outcome| Ok(outcome?)))
     }
 }

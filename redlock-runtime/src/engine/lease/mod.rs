@@ -104,7 +104,12 @@ impl OwnLease {
 
     /// Whether it has lapsed, and its call has gone on all the same.
     pub(crate) fn outlasts_lapse(&self) -> bool {
-        self.may_outlast(self.options()) && !self.is_held() && lock(&self.0.state).has_lapsed()
+        self.may_outlast(self.options()) && !self.is_held() && self.has_lapsed()
+    }
+
+    /// Whether an outage is known to have taken its keys.
+    pub(crate) fn has_lapsed(&self) -> bool {
+        lock(&self.0.state).has_lapsed()
     }
 
     pub(crate) fn has_ended(&self) -> bool {

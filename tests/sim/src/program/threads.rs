@@ -25,13 +25,13 @@ pub(super) async fn detach(
 ) -> Result<Outcome, LockError> {
     let entered = invocation_for(caller, plan).detached().enter().await;
     let entered = entered.map_err(__private::Denial::into_error)?;
-    let (caller, mut plan, lease, busy) =
-        (caller.clone(), plan.clone(), entered.lease(), Busy::begin());
-    let work = async move {
+    let (caller, mut plan, busy) = (caller.clone(), plan.clone(), Busy::begin());
+    let work = SendWrapper::new(move |lease| async move {
         let _busy = busy;
         body(&caller, id, &mut plan, lease, &mut Abandoned::new()).await
-    };
-    entered.detach(SendWrapper::new(work), |_| false).await
+    });
+    let outcome = entered.detach(|lease, _| SendWrapper::new(work.take()(lease)), |_| false);
+    outcome.await.map_err(__private::Denial::into_error)
 }
 
 /// Makes the call from a thread of its own, and says whether it could.
