@@ -25,9 +25,9 @@ pub const JVM_PATIENCE: Duration = Duration::from_secs(120);
 pub struct Workers(BTreeMap<Contender, Vec<Process>>);
 
 impl Workers {
-    /// Has `contender` run in another build of the worker.
-    pub fn substitute(&mut self, contender: Contender, program: &Path) {
-        self.0.insert(contender, spawn(Command::new(program)));
+    /// Has `contender` run in the processes that `worker` starts.
+    pub fn substitute(&mut self, contender: Contender, worker: Command) {
+        self.0.insert(contender, spawn(worker));
     }
 
     /// Runs one round, in processes that are started on first use.

@@ -36,7 +36,9 @@ fn one_call(bench: &mut Bench, section: &mut Section) -> Result<()> {
     let lanes = [Redlock, RedlockEarlier].map(|lock| (lock, Work::One));
     let (servers, mut times_us) = (Site::Single.start(), [Vec::new(), Vec::new()]);
     for _ in 0..PROCESSES {
-        bench.workers.substitute(RedlockEarlier, earlier);
+        bench
+            .workers
+            .substitute(RedlockEarlier, std::process::Command::new(earlier));
         let heat = Heat::run(bench, &servers, &lanes)?;
         for (times, lane) in times_us.iter_mut().zip(lanes) {
             times.extend(heat.each(lane, CALL_US));

@@ -6,7 +6,7 @@ mod choices;
 mod commands;
 mod crowd;
 mod delays;
-mod few;
+mod earlier;
 mod leader;
 mod many_keys;
 mod million;
@@ -18,6 +18,7 @@ mod replay;
 mod restart;
 mod scale;
 mod scripts;
+mod tasks;
 
 use std::collections::BTreeSet;
 
@@ -47,8 +48,10 @@ pub enum Suite {
     Restart,
     /// The race on a quorum of five servers
     Quorum,
-    /// 4 to 24 tasks with a key each, against the hand-written lock
-    Few,
+    /// 1 to 1,024 tasks with a key each, against the hand-written lock
+    Tasks,
+    /// One call and the hot key, against the build that `--earlier` names
+    Earlier,
     /// What `restart_delay` and `lock_delay` cost
     Delays,
     /// One call with `release = "background"`
@@ -94,7 +97,8 @@ impl Suite {
             Self::Commands => commands::of_each_contender(bench, section),
             Self::Restart => restart::run(options, section),
             Self::Quorum => race::run(Site::Quorum, bench, section),
-            Self::Few => few::run(bench, section),
+            Self::Tasks => tasks::run(bench, section),
+            Self::Earlier => earlier::run(bench, section),
             Self::Delays => delays::run(bench, section),
             Self::Background => choices::background(bench, section),
             Self::Fence => choices::fence(bench, section),
