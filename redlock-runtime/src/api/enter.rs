@@ -12,7 +12,7 @@ use super::options::Style;
 use super::request::Request;
 use super::telemetry::Record;
 use super::{doubt, global, key, layers, partly_done};
-use crate::engine::{Call, Denial, Engine};
+use crate::engine::{Call, Denial, Engine, Options};
 use crate::error::{ErrorKind, LockError};
 use crate::protocol::FOREVER;
 
@@ -33,13 +33,18 @@ impl Lock {
         let (keys, acquired) = match checked.and(engine) {
             Ok(engine) if engine.backend.is_open() => {
                 let keys: Arc<[String]> = std::mem::take(&mut self.keys).into();
-                let acquiring = self.acquire_on(&engine, keys.clone(), around.as_deref());
-                (keys, acquiring.instrument(span).await)
+                let acquiring = self
+                    .acquire_on(&engine, keys.clone(), around.as_deref())
+                    .instrument(span);
+                (keys, acquiring.await)
             }
             Ok(engine) => {
                 let keys: Arc<[String]> = std::mem::take(&mut self.keys).into();
-                let acquiring = self.acquire_on_unopened(engine, keys.clone(), around.as_deref());
-                (keys, Box::pin(acquiring.instrument(span)).await)
+                let acquiring = Box::pin(
+                    self.acquire_on_unopened(engine, keys.clone(), around.as_deref())
+                        .instrument(span),
+                );
+                (keys, acquiring.await)
             }
             Err(error) => (std::mem::take(&mut self.keys).into(), Err(error.into())),
         };
@@ -99,9 +104,8 @@ impl Lock {
         around: Option<&Frame>,
     ) -> Result<Acquired, Denial> {
         let choices = &self.choices;
-        let share = |options| engine.share(options);
         let call = Call {
-            options: (layers::resolve(choices, engine, keys.len()).map(share))
+            options: (layers::resolve(choices, engine, keys.len()).map(Options::shared))
                 .map_err(LockError::config)?,
             identities: (choices.request.as_ref()).map(|it| Arc::new(it.identities(&keys))),
             keys,

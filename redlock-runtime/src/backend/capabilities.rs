@@ -22,6 +22,8 @@ pub(crate) struct Capabilities {
     /// Rivals may each win some of its servers. It releases the token of a try that fails so.
     pub(crate) splits_votes: bool,
     pub(crate) counts_permits: bool,
+    /// It may take a [shortcut](super::shortcut).
+    pub(crate) has_shortcuts: bool,
 }
 
 impl Capabilities {
@@ -33,6 +35,7 @@ impl Capabilities {
         has_pollers: false,
         splits_votes: false,
         counts_permits: true,
+        has_shortcuts: true,
     };
 
     pub(crate) fn of(endpoint: &Endpoint, format: Format) -> Self {
@@ -41,17 +44,20 @@ impl Capabilities {
                 is_remote: false,
                 renews_itself: true,
                 front: usize::MAX,
+                has_shortcuts: false,
                 ..Self::ONE_SERVER
             },
             Endpoint::Redis(deployment) => Self {
                 fails_over: deployment.discovery != Discovery::Single,
                 has_pollers: format.is_foreign(),
+                has_shortcuts: !format.is_foreign(),
                 ..Self::ONE_SERVER
             },
             Endpoint::Quorum(_) => Self {
                 splits_votes: true,
                 // Each majority may admit other holders, up to the limit.
                 counts_permits: false,
+                has_shortcuts: false,
                 ..Self::ONE_SERVER
             },
         }

@@ -12,6 +12,7 @@ mod quorum;
 mod redis;
 pub(crate) mod replicas;
 mod server;
+pub(crate) mod shortcut;
 
 use std::future::ready;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::BoxStream;
 
+use self::shortcut::{Errand, Sent};
 use crate::base::fault::Fault;
 use crate::inspection::Inspection;
 use crate::protocol::{Answer, Attempt, Claim, Marker, Stored};
@@ -43,6 +45,11 @@ pub(crate) trait Backend: Send + Sync {
     }
 
     fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer>;
+
+    /// Sends a [`shortcut`] now, if it can.
+    fn shortcut(&self, _claim: &Claim, _errand: Errand) -> Option<Sent> {
+        None
+    }
 
     /// What must also succeed before an acquired key counts, if anything. It extends the key to
     /// `term`.

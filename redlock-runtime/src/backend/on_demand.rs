@@ -10,6 +10,7 @@ use tokio::sync::Notify;
 
 use super::capabilities::Capabilities;
 use super::open::Blueprint;
+use super::shortcut::{Errand, Sent};
 use super::{Backend, Listener, Outcome, Pages};
 use crate::base::fault::Fault;
 use crate::base::lock;
@@ -139,6 +140,10 @@ impl Backend for OnDemand {
 
     fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer> {
         self.when_open(move |backend| backend.acquire(claim, attempt))
+    }
+
+    fn shortcut(&self, claim: &Claim, errand: Errand) -> Option<Sent> {
+        self.get()?.shortcut(claim, errand)
     }
 
     fn confirm<'a>(&'a self, claim: &'a Claim, term: Duration) -> Option<Outcome<'a, ()>> {

@@ -12,6 +12,7 @@ use redis::Value;
 
 use super::admission::Admission;
 use super::replicas::Replicas;
+use super::shortcut::{self, Errand, Sent};
 use super::{Backend, Listener, Outcome, Pages, inspect, pulse};
 use crate::base::fault::{Fault, FaultKind};
 use crate::format::{KeySet, Layout, millis, reply, tie};
@@ -225,6 +226,10 @@ impl Backend for Redis {
                 reply => reply::answer(reply?),
             }
         })
+    }
+
+    fn shortcut(&self, claim: &Claim, errand: Errand) -> Option<Sent> {
+        shortcut::send(self, claim, errand)
     }
 
     fn confirm<'a>(&'a self, claim: &'a Claim, term: Duration) -> Option<Outcome<'a, ()>> {

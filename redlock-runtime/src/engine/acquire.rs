@@ -9,7 +9,7 @@ use futures_util::future::{join_all, try_join_all};
 
 use super::keys::{KeyState, QUEUE};
 use super::shutdown::{Counted, Work};
-use super::wait::{Step, Waiter};
+use super::wait::{Step, Waiter, acquire_one};
 use super::{Denial, Engine, Options, OwnLease, Owner, Retry, layers};
 use crate::backend::Backend;
 use crate::base::fault::Fault;
@@ -79,7 +79,7 @@ async fn acquire_and_begin(engine: &Arc<Engine>, call: &Call) -> Result<Owner, D
             && call.options.fences
             && !owner.lease().has_own_fence()
         {
-            let drawing = owner.lease().draw_first_fence(name, &call.options);
+            let drawing = Box::pin(owner.lease().draw_first_fence(name, &call.options));
             Box::pin(owner.lease().while_polled(drawing)).await?;
         }
         engine.check_open(call)?;
@@ -133,12 +133,14 @@ pub(super) async fn acquire_keys(
     call: &Call,
     deadline: Moment,
 ) -> Result<Owner, Denial> {
-    let [name] = &call.keys[..] else {
+    let [_] = &call.keys[..] else {
         let owner = Owner::new(OwnLease::new(engine, call));
-        let acquiring = owner
-            .lease()
-            .while_polled(acquire_several(owner.lease(), call, deadline));
-        return match Box::pin(acquiring).await {
+        let acquiring = Box::pin(owner.lease().while_polled(acquire_several(
+            owner.lease(),
+            call,
+            deadline,
+        )));
+        return match acquiring.await {
             Ok(()) => Ok(owner),
             Err(denial) if denial.kind() == ErrorKind::Unavailable => Err(denial),
             Err(denial) => {
@@ -148,9 +150,7 @@ pub(super) async fn acquire_keys(
             }
         };
     };
-    Waiter::new(engine, call, name, deadline)
-        .acquire_alone()
-        .await
+    acquire_one(engine, call, deadline).await
 }
 
 /// Asks for many keys at once, and waits only for the first that it does not get. Those after

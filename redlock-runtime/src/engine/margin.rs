@@ -8,7 +8,10 @@ const ROUNDING: Duration = Duration::from_millis(2);
 
 /// How long after sending a request that sets `term` the key is certainly still there.
 pub(super) fn trusted(term: Duration) -> Duration {
-    term.saturating_sub((term / 10).min(term / 100 + REACTION) + ROUNDING)
+    // Every call asks this often, and dividing a `Duration` is slow.
+    let nanos = u64::try_from(term.as_nanos()).unwrap_or(u64::MAX);
+    let margin = (nanos / 10).min(nanos / 100 + REACTION.as_nanos() as u64);
+    term.saturating_sub(Duration::from_nanos(margin) + ROUNDING)
 }
 
 /// A term of which at least `wanted` can be trusted.

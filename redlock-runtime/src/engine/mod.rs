@@ -22,8 +22,7 @@ mod shutdown;
 mod simulate;
 mod wait;
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 use std::time::SystemTime;
 
 pub(crate) use self::acquire::{Call, Identities};
@@ -43,6 +42,7 @@ use crate::backend::Backend;
 use crate::backend::capabilities::Capabilities;
 use crate::backend::on_demand::OnDemand;
 use crate::backend::open::Blueprint;
+use crate::backend::shortcut::{Errand, Sent};
 use crate::base::Apart;
 use crate::base::fault::Fault;
 use crate::error::{ConfigKind, LockError};
@@ -64,7 +64,6 @@ pub(crate) struct Engine {
     keeper: Keeper,
     outages: Outages,
     activity: Activity,
-    recent_options: Apart<Mutex<VecDeque<Arc<Options>>>>,
     layers: ClientPart,
 }
 
@@ -96,7 +95,6 @@ impl Engine {
             keeper: Keeper::new(host.clone(), !capabilities.renews_itself),
             outages: Outages::default(),
             activity: Activity::default(),
-            recent_options: Apart::default(),
             layers: ClientPart::default(),
             capabilities,
             settings,
@@ -151,6 +149,20 @@ impl Engine {
             token: self.settings.format.value(token, since),
             mode: options.mode,
         })
+    }
+
+    /// Sends a shortcut, unless the call would fail fast without asking.
+    fn shortcut(&self, claim: &Claim, errand: Errand, options: &Options) -> Option<Sent> {
+        let is_out = || options.fails_fast() && self.known_outage(&claim.key).is_some();
+        (self.capabilities.has_shortcuts && !is_out())
+            .then(|| self.backend.shortcut(claim, errand))?
+    }
+
+    /// The server of `key` has answered a shortcut.
+    fn note_answer(&self, key: &str, options: &Options) {
+        if options.fails_fast() {
+            self.put_off_outage(key);
+        }
     }
 
     /// A subscriber is the user's code, and must not delay the keeper.

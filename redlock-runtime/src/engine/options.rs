@@ -1,12 +1,13 @@
 //! What one call asks for.
 
+use std::cell::RefCell;
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::Engine;
 use super::layers::Layers;
 use super::margin::trusted;
-use crate::base::lock;
 use crate::protocol::{Delays, ENTRY_LIFE, FOREVER, Mode};
 
 /// A tiny `max_hold` is enforced by the client; its key needs time for the reply to arrive.
@@ -114,15 +115,24 @@ impl Engine {
             },
         }
     }
+}
 
-    /// Calls with the same options share one copy, since there may be a million of them.
-    pub(crate) fn share(&self, options: Options) -> Arc<Options> {
-        let mut recent = lock(&self.recent_options);
-        if let Some(known) = recent.iter().find(|known| ***known == options) {
-            return known.clone();
+impl Options {
+    /// Calls with the same options share one copy, since there may be a million of them. Each thread
+    /// has its own, so that calls meet at no mutex for it.
+    pub(crate) fn shared(self) -> Arc<Self> {
+        thread_local! {
+            static RECENT: RefCell<VecDeque<Arc<Options>>> = const { RefCell::new(VecDeque::new()) };
         }
-        recent.truncate(MOST_SHARED - 1);
-        recent.push_front(Arc::new(options));
-        recent[0].clone()
+        let share = |recent: &RefCell<VecDeque<Arc<Self>>>| {
+            let mut recent = recent.borrow_mut();
+            if let Some(known) = recent.iter().find(|known| ***known == self) {
+                return known.clone();
+            }
+            recent.truncate(MOST_SHARED - 1);
+            recent.push_front(Arc::new(self));
+            recent[0].clone()
+        };
+        RECENT.try_with(share).unwrap_or_else(|_| Arc::new(self))
     }
 }

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 
 use super::keeper::{Escort, PendingRelease};
 use super::layers::{self, CallPart};
 use super::shutdown::{Counted, Work};
 use super::{Call, Engine, Options, OwnLease, Retry};
 use crate::backend::Backend;
+use crate::backend::shortcut::{Errand, Sent, Verdict};
 use crate::base::fault::Fault;
 use crate::error::LockError;
 
@@ -18,14 +19,15 @@ pub(crate) struct Owner {
     /// Redis has answered every release, or the keeper has them.
     released: bool,
     pub(super) layers: CallPart,
-    /// A shutdown waits for the call for as long as this lives.
-    pub(super) counted: Option<Counted>,
+    /// A shutdown waits for it as a call.
+    is_counted: bool,
 }
 
 impl Owner {
     pub(super) fn new(lease: OwnLease) -> Self {
+        lease.engine().begin_work(Work::Call);
         Self {
-            counted: Some(lease.engine().count(Work::Call)),
+            is_counted: true,
             layers: CallPart::default(),
             released: false,
             lease,
@@ -36,7 +38,7 @@ impl Owner {
     pub(crate) fn of_no_keys(engine: &Arc<Engine>, options: Options) -> Self {
         let call = Call {
             keys: Arc::default(),
-            options: engine.share(options),
+            options: options.shared(),
             identities: None,
             wait: Duration::ZERO,
             nested: false,
@@ -46,6 +48,13 @@ impl Owner {
 
     pub(crate) fn lease(&self) -> &OwnLease {
         &self.lease
+    }
+
+    /// A shutdown no longer waits for it as a call.
+    pub(super) fn end_call(&mut self) {
+        if std::mem::take(&mut self.is_counted) {
+            self.lease.engine().end_work(Work::Call);
+        }
     }
 
     /// Fails only if the lease was over, or if the caller knows of the `loss` of one that it
@@ -60,7 +69,7 @@ impl Owner {
             return loss.map_or(Ok(()), Err);
         }
         match loss {
-            Some(_) => self.send_all(loss, None).await,
+            Some(_) => Box::pin(self.send_all(loss, None)).await,
             None => layers::release(self).await,
         }
     }
@@ -72,30 +81,56 @@ impl Owner {
         escort: Option<Escort>,
     ) -> Result<(), LockError> {
         let _counted = Counted::new(&**self.lease.engine(), Work::Release);
-        let send = |release: PendingRelease| {
-            let escort = escort.clone();
-            self.send(PendingRelease { escort, ..release }, loss.as_ref())
-        };
-        let outcome = match <[PendingRelease; 1]>::try_from(self.lease.releases()) {
-            Ok([release]) => send(release).await,
-            Err(all) => Box::pin(join_all(all.into_iter().map(send)))
-                .await
-                .into_iter()
-                .collect(),
+        let mut releases = self.lease.releases();
+        (releases.iter_mut()).for_each(|release| release.escort.clone_from(&escort));
+        let outcome = match <[PendingRelease; 1]>::try_from(releases) {
+            Ok([release]) => self.send_one(release, loss.as_ref()).await,
+            Err(all) => {
+                let send = |release: PendingRelease| self.send(release, loss.as_ref(), None);
+                Box::pin(join_all(all.into_iter().map(send)))
+                    .await
+                    .into_iter()
+                    .collect()
+            }
         };
         self.lease.confirm_release();
         self.released = true;
         outcome
     }
 
+    /// Tries a shortcut first, which is all that most releases need.
+    async fn send_one(
+        &self,
+        release: PendingRelease,
+        loss: Option<&LockError>,
+    ) -> Result<(), LockError> {
+        let (engine, options) = (self.lease.engine(), self.lease.options());
+        let failovers = engine.failovers();
+        let errand = release.marker.is_none().then_some(Errand::Release);
+        let mut sent = errand.and_then(|errand| engine.shortcut(&release.claim, errand, options));
+        if let Some(sent) = &mut sent
+            && sent.is_prompt_yes().await
+        {
+            engine.note_answer(&release.claim.key, options);
+            release.answered(engine, failovers);
+            return Ok(());
+        }
+        Box::pin(self.send(release, loss, sent.map(|sent| (sent, failovers)))).await
+    }
+
+    /// `shortcut` is one that has been sent for it already, with the number of failovers by then.
     async fn send(
         &self,
         mut release: PendingRelease,
         loss: Option<&LockError>,
+        shortcut: Option<(Sent, u64)>,
     ) -> Result<(), LockError> {
-        let (engine, failovers) = (self.lease.engine(), self.lease.engine().failovers());
+        let (engine, (sent, failovers)) = (self.lease.engine(), shortcut.unzip());
+        let failovers = failovers.unwrap_or_else(|| engine.failovers());
         let mut retry = Retry::for_lease(engine, self.lease.options());
-        let reply = self.ask(&release, &mut retry).await;
+        sent.iter()
+            .for_each(|sent| retry.note_shortcut(sent, release.decided));
+        let reply = self.ask(&release, sent, &mut retry).await;
         let key = engine.name(&release.claim.key);
         let outcome = match (&reply, loss) {
             (Ok(true), _) => Ok(()),
@@ -125,7 +160,12 @@ impl Owner {
 
     /// A key that vanished under the body is reported, and not marked as done. So a `once` marker
     /// goes on a free key only where the caller will hear that the run succeeded.
-    async fn ask(&self, release: &PendingRelease, retry: &mut Retry<'_>) -> Result<bool, Fault> {
+    async fn ask(
+        &self,
+        release: &PendingRelease,
+        mut sent: Option<Sent>,
+        retry: &mut Retry<'_>,
+    ) -> Result<bool, Fault> {
         let (engine, claim) = (self.lease.engine(), &release.claim);
         let send = |if_free: bool| {
             let mut marker = release.marker_at(engine.now());
@@ -135,9 +175,19 @@ impl Owner {
             engine.backend.release(claim, marker)
         };
         let mut first = !stores(release);
-        let held = retry
-            .run(&claim.key, || send(!std::mem::take(&mut first)))
-            .await?;
+        let request = || {
+            let (sent, if_free) = (sent.take(), !std::mem::take(&mut first));
+            async move {
+                match OptionFuture::from(sent.map(Sent::verdict))
+                    .await
+                    .transpose()?
+                {
+                    None | Some(Verdict::Unsure) => send(if_free).await,
+                    Some(verdict) => Ok(verdict == Verdict::Yes),
+                }
+            }
+        };
+        let held = retry.run(&claim.key, request).await?;
         let marks_free = release.marker.as_ref().is_some_and(|marker| marker.if_free);
         if !held && marks_free && self.lease.may_have_been_held() {
             return retry.run(&claim.key, || send(true)).await;
@@ -159,5 +209,8 @@ impl Drop for Owner {
         if !self.released && self.lease.engine().check_process().is_ok() {
             self.lease.hand_over();
         }
+        // A batch may still release a key that was passed on.
+        drop(std::mem::take(&mut self.layers));
+        self.end_call();
     }
 }

@@ -9,7 +9,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Call, Engine, Options, Patience};
+use crate::backend::shortcut::Sent;
 use crate::base::fault::{Fault, FaultKind};
+use crate::host::Moment;
 use crate::host::backoff::Backoff;
 use crate::protocol::FOREVER;
 
@@ -34,6 +36,8 @@ pub(super) struct Retry<'a> {
     held_up: Duration,
     /// The part of it which the last request took.
     last_try: Duration,
+    /// For how long the next request has been unanswered already.
+    head_start: Duration,
     /// How long it has waited for a new primary to grant locks, which is no outage.
     pub(super) spared: Duration,
     backoff: Backoff,
@@ -54,6 +58,7 @@ impl<'a> Retry<'a> {
             spent: Duration::ZERO,
             held_up: Duration::ZERO,
             last_try: Duration::ZERO,
+            head_start: Duration::ZERO,
             spared: Duration::ZERO,
             backoff: Backoff::OUTAGE,
             last_fault: None,
@@ -110,6 +115,17 @@ impl<'a> Retry<'a> {
         }
     }
 
+    /// The next reply that is awaited is that of a shortcut, which was sent when it `began`.
+    pub(super) fn note_shortcut(&mut self, sent: &Sent, began: Moment) {
+        if sent.is_late() {
+            self.head_start = self.step().min(self.engine.now() - began);
+        }
+    }
+
+    fn step(&self) -> Duration {
+        STEP.min(self.engine.settings.timeout / 4)
+    }
+
     /// Fails if nothing should be sent to the server of `key`.
     pub(super) fn check(&self, key: &str) -> Result<(), Fault> {
         let known = self.fails_fast.then(|| self.engine.known_outage(key));
@@ -129,9 +145,10 @@ impl<'a> Retry<'a> {
         }
         let mut limit = self.allowance.min(self.spent + timeout);
         let mut request = pin!(request);
-        self.last_try = Duration::ZERO;
+        self.last_try = std::mem::take(&mut self.head_start);
+        self.spent += self.last_try;
         loop {
-            let step = STEP.min(timeout / 4).min(limit.saturating_sub(self.spent));
+            let step = self.step().min(limit.saturating_sub(self.spent));
             let began = host.now();
             let reply = host.timeout(step, &mut request).await;
             let took = host.now() - began;

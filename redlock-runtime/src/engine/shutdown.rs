@@ -47,17 +47,14 @@ pub(crate) struct Counted<E: Deref<Target = Engine> = Arc<Engine>> {
 
 impl<E: Deref<Target = Engine>> Counted<E> {
     pub(super) fn new(engine: E, work: Work) -> Self {
-        engine.activity.counts[work as usize].enter();
+        engine.begin_work(work);
         Self { engine, work }
     }
 }
 
 impl<E: Deref<Target = Engine>> Drop for Counted<E> {
     fn drop(&mut self) {
-        let activity = &self.engine.activity;
-        if activity.counts[self.work as usize].leave() {
-            activity.on_idle.notify_waiters();
-        }
+        self.engine.end_work(self.work);
     }
 }
 
@@ -74,6 +71,17 @@ async fn until(news: &Notify, condition: impl Fn() -> bool) {
 impl Engine {
     pub(crate) fn count(self: &Arc<Self>, work: Work) -> Counted {
         Counted::new(self.clone(), work)
+    }
+
+    /// For an owner of the engine, which needs no [`Counted`]. It must call `end_work` once.
+    pub(super) fn begin_work(&self, work: Work) {
+        self.activity.counts[work as usize].enter();
+    }
+
+    pub(super) fn end_work(&self, work: Work) {
+        if self.activity.counts[work as usize].leave() {
+            self.activity.on_idle.notify_waiters();
+        }
     }
 
     pub(crate) fn has_reached(&self, phase: Phase) -> bool {

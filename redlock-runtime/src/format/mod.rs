@@ -205,7 +205,7 @@ pub(crate) fn millis(duration: Duration) -> u64 {
 }
 
 /// Much cheaper for the server than a script, and enough when the key is free.
-fn bare_set(claim: &Claim, term: Duration) -> Request {
+pub(crate) fn bare_set(claim: &Claim, term: Duration) -> Request {
     Request::new("SET")
         .arg(&claim.key)
         .arg(&claim.token)

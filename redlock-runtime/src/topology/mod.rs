@@ -29,7 +29,7 @@ use futures_util::future::BoxFuture;
 use redis::Value;
 use tokio::sync::Notify;
 
-pub(crate) use self::connection::Connection;
+pub(crate) use self::connection::{Connection, Pending};
 pub(crate) use self::dial::{Dial, OnMessage, Timeouts};
 use self::endpoint::{Access, Deployment, Discovery};
 pub(crate) use self::incarnation::former_primary;
@@ -189,6 +189,20 @@ impl Topology {
                 let cause = format!("{} has just restarted or changed its role", node.address);
                 Err(Fault::young(Duration::ZERO, true, cause))
             }
+        }
+    }
+
+    /// Queues `request` now, if this runtime has a sound connection to the server of `key`. If it
+    /// `is_gated`, a [`Gate`] must have admitted that server too. No redirect is followed.
+    pub(crate) fn send_directly(
+        &self,
+        key: &str,
+        request: &Request,
+        is_gated: bool,
+    ) -> Option<Pending> {
+        match self.router.only_node() {
+            Some(node) => node.send_directly(request, is_gated),
+            None => self.router.node(key).ok()?.send_directly(request, is_gated),
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use redis::Value;
 
-use super::connection::{self, Connection};
+use super::connection::{self, Backlog, Connection, Pending};
 use super::dial::Dial;
 use super::endpoint::Address;
 use super::incarnation::Incarnation;
@@ -18,8 +18,6 @@ use crate::host::{Moment, RuntimeId};
 /// After a failure to connect, requests fail at once for this long.
 const REDIAL_PAUSE: Duration = Duration::from_millis(50);
 const MOST_BLOCKING_CONNECTIONS: usize = 16;
-/// Under a second of a server's work, so that no request times out behind the others.
-const MOST_UNANSWERED: usize = 32 * 1024;
 
 /// Which of a runtime's connections a request takes.
 #[derive(Clone, Copy)]
@@ -100,10 +98,11 @@ impl Node {
         let chosen = match lane {
             Lane::Commands | Lane::Messages => usable.next(),
             Lane::Bounded => match usable.next() {
-                Some(connection) if connection.unanswered() >= MOST_UNANSWERED => {
+                Some(connection) if connection.backlog().is_full() => {
                     return Err(Fault::not_run(format!(
-                        "{} has yet to answer {MOST_UNANSWERED} of this client's requests",
-                        self.address
+                        "{} has yet to answer {} of this client's requests",
+                        self.address,
+                        Backlog::MOST_REQUESTS
                     )));
                 }
                 connection => connection,
@@ -117,8 +116,8 @@ impl Node {
             }),
             Lane::Blocking => {
                 let full = usable.clone().count() >= MOST_BLOCKING_CONNECTIONS;
-                let least_busy = usable.min_by_key(|connection| connection.unanswered());
-                least_busy.filter(|connection| full || connection.unanswered() == 0)
+                let least_busy = usable.min_by_key(|connection| connection.backlog().requests);
+                least_busy.filter(|connection| full || connection.backlog().requests == 0)
             }
         };
         if let Some(connection) = chosen {
@@ -150,6 +149,14 @@ impl Node {
             self.connect_keeper();
         }
         Ok(connection)
+    }
+
+    /// See [`Topology::send_directly`](super::Topology::send_directly).
+    pub(super) fn send_directly(&self, request: &Request, is_gated: bool) -> Option<Pending> {
+        let runtime = self.dial.host.runtime()?;
+        let is_ours = |link: &&Link| link.runtime == runtime && link.purpose == Purpose::Commands;
+        let connection = lock(&self.links).iter().rfind(is_ours)?.connection.clone();
+        connection.send_directly(request, || !is_gated || self.is_admitted())
     }
 
     /// Opens the connection for renewals now, since there may be no credentials by the first one.
@@ -225,7 +232,7 @@ impl Node {
             .iter()
             .filter(|link| link.purpose == Purpose::Commands)
         {
-            if Some(link.runtime) == here || everywhere && link.connection.unanswered() > 0 {
+            if Some(link.runtime) == here || everywhere && link.connection.backlog().requests > 0 {
                 link.connection.send_now(request);
             }
         }

@@ -1,8 +1,9 @@
 //! Commands and scripts, ready to send.
 
+use std::io::Write;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use redis::{Arg, Cmd, FromRedisValue, Value};
+use redis::{Arg, Cmd, FromRedisValue, RedisWrite, Value};
 
 use crate::base::fault::Fault;
 
@@ -34,9 +35,8 @@ impl Script {
         let mut command = Cmd::with_capacity(12, 320);
         command.arg("EVALSHA").arg(&self.hash).arg(keys);
         Request {
-            command,
-            script: Some(self),
-            is_final: false,
+            script: Some((self, keys)),
+            ..Request::of(command)
         }
     }
 }
@@ -49,10 +49,34 @@ macro_rules! script {
 }
 pub(crate) use script;
 
+/// How requests of one kind become one. Starting a script costs Redis more than most do in it.
+///
+/// The `script` is given all of their keys, and then all of their other arguments. It replies with an
+/// item for each. A request whose item is nil has not run, and its caller asks again.
+#[derive(Clone, Copy)]
+pub(super) struct Merge {
+    pub(super) script: &'static Script,
+    pub(super) group: usize,
+}
+
+impl Merge {
+    pub(super) fn is_like(self, other: Self) -> bool {
+        self.script.bit == other.script.bit
+    }
+}
+
+impl PartialEq for Merge {
+    fn eq(&self, other: &Self) -> bool {
+        self.is_like(*other) && self.group == other.group
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Request {
     command: Cmd,
-    script: Option<&'static Script>,
+    /// With its number of keys.
+    script: Option<(&'static Script, usize)>,
+    pub(super) merge: Option<Merge>,
     /// It must run even if nobody awaits it any more, as a release must and an acquire must not.
     pub(crate) is_final: bool,
 }
@@ -61,11 +85,48 @@ impl Request {
     pub(crate) fn new(name: &str) -> Self {
         let mut command = Cmd::with_capacity(6, 128);
         command.arg(name);
+        Self::of(command)
+    }
+
+    fn of(command: Cmd) -> Self {
         Self {
             command,
             script: None,
+            merge: None,
             is_final: false,
         }
+    }
+
+    /// Lets this call of a script become part of one call of `script`, with others of its `group`
+    /// that share its write. [`Merge`] says what that script must do.
+    pub(crate) fn merging(self, script: &'static Script, group: usize) -> Self {
+        let merge = Some(Merge { script, group });
+        Self { merge, ..self }
+    }
+
+    /// Adds one argument that is made of `pieces`.
+    pub(crate) fn joined(mut self, pieces: &[&[u8]]) -> Self {
+        let mut argument = self.command.writer_for_next_arg();
+        // It writes to memory, which cannot fail.
+        pieces
+            .iter()
+            .for_each(|piece| drop(argument.write_all(piece)));
+        drop(argument);
+        self
+    }
+
+    /// Copies the keys and the other arguments of a script's call.
+    pub(super) fn copy_arguments(&self, keys: &mut Cmd, others: &mut Cmd) {
+        let mut arguments = arguments(&self.command).skip(3);
+        let count = self.script.map_or(0, |(_, keys)| keys);
+        (arguments.by_ref().take(count)).for_each(|key| keys.write_arg(key));
+        arguments.for_each(|other| others.write_arg(other));
+    }
+
+    /// Adds all the arguments of `command`.
+    pub(super) fn extend(mut self, command: &Cmd) -> Self {
+        arguments(command).for_each(|it| self.command.write_arg(it));
+        self
     }
 
     pub(crate) fn arg(mut self, value: impl redis::ToRedisArgs) -> Self {
@@ -77,7 +138,7 @@ impl Request {
     /// that it runs in its turn and even if nobody is left to answer a `NOSCRIPT`.
     pub(super) fn write(&self, out: &mut Vec<u8>, loaded: &mut u64) {
         match self.script {
-            Some(script) if *loaded & script.bit == 0 => {
+            Some((script, _)) if *loaded & script.bit == 0 => {
                 *loaded |= script.bit;
                 self.eval(script).write_packed_command(out);
             }
@@ -87,23 +148,22 @@ impl Request {
 
     /// The same call as an `EVAL`, if it is one of a script.
     pub(super) fn with_source(&self) -> Option<Self> {
-        Some(Self {
-            command: self.eval(self.script?),
-            script: None,
-            is_final: false,
-        })
+        Some(Self::of(self.eval(self.script?.0)))
     }
 
     fn eval(&self, script: &Script) -> Cmd {
         let mut eval = redis::cmd("EVAL");
         eval.arg(script.source);
-        for argument in self.command.args_iter().skip(2) {
-            if let Arg::Simple(bytes) = argument {
-                eval.arg(bytes);
-            }
-        }
+        (arguments(&self.command).skip(2)).for_each(|it| eval.write_arg(it));
         eval
     }
+}
+
+fn arguments(command: &Cmd) -> impl Iterator<Item = &[u8]> {
+    command.args_iter().filter_map(|argument| match argument {
+        Arg::Simple(bytes) => Some(bytes),
+        _ => None,
+    })
 }
 
 /// Converts a reply that is not an error.

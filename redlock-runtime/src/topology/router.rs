@@ -11,6 +11,11 @@ pub(super) trait Router: Send + Sync {
     /// The server of `key`, as last known.
     fn node(&self, key: &str) -> Result<Arc<Node>, Fault>;
 
+    /// The server of every key, if that never changes.
+    fn only_node(&self) -> Option<&Node> {
+        None
+    }
+
     fn primaries(&self) -> Vec<Arc<Node>>;
 
     /// Each primary with the lowest of its slots, in the order of those.
@@ -33,6 +38,10 @@ pub(super) struct Single(pub(super) Arc<Node>);
 impl Router for Single {
     fn node(&self, _: &str) -> Result<Arc<Node>, Fault> {
         Ok(self.0.clone())
+    }
+
+    fn only_node(&self) -> Option<&Node> {
+        Some(&self.0)
     }
 
     fn primaries(&self) -> Vec<Arc<Node>> {

@@ -41,6 +41,8 @@ pub(crate) struct Subscriptions {
     denied: AtomicBool,
     /// The servers that refused the last subscription that they were asked for.
     refusing: Mutex<BTreeSet<Address>>,
+    /// There has ever been such a server. Until then, a release need not take that mutex.
+    was_refused: AtomicBool,
 }
 
 /// Listens until dropped.
@@ -58,6 +60,7 @@ impl Subscriptions {
             serial: AtomicU64::new(0),
             denied: AtomicBool::new(false),
             refusing: Mutex::default(),
+            was_refused: AtomicBool::new(false),
         })
     }
 
@@ -83,12 +86,11 @@ impl Subscriptions {
 
     /// Whether messages about `key` can be heard, as far as is known.
     pub(crate) fn hears(&self, key: &str) -> bool {
-        let refusing = lock(&self.refusing);
         let refuses = || {
             let node = self.topology.router.node(key);
-            node.is_ok_and(|node| refusing.contains(&node.address))
+            node.is_ok_and(|node| lock(&self.refusing).contains(&node.address))
         };
-        !self.are_denied() && (refusing.is_empty() || !refuses())
+        !self.are_denied() && (!self.was_refused.load(Ordering::Relaxed) || !refuses())
     }
 
     /// Notes that `server` has refused a subscription, and says whether that is news.
@@ -98,6 +100,7 @@ impl Subscriptions {
             self.deny(&fault.to_string());
             return true;
         }
+        self.was_refused.store(true, Ordering::Relaxed);
         let is_news = lock(&self.refusing).insert(server.clone());
         if is_news {
             // The advice in a fault for an unknown command is about scripts.

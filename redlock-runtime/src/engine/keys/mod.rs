@@ -11,8 +11,8 @@ mod place;
 mod state;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard};
 
 pub(super) use self::line::{Awaiting, Done, Spot};
 use self::line::{Bells, Line};
@@ -50,7 +50,7 @@ impl Keys {
 
     /// Reads or changes the state of `name`. One that is left empty is forgotten.
     pub(super) fn change<T>(&self, name: &str, work: impl FnOnce(&mut KeyState) -> T) -> T {
-        let mut shard = lock(&self.shards[hash(name) as usize % SHARDS]);
+        let mut shard = self.shard(name);
         let mut unknown = Packed::Empty;
         let known = shard.get_mut(name);
         let (is_known, packed) = (known.is_some(), known.unwrap_or(&mut unknown));
@@ -77,6 +77,11 @@ impl Keys {
         bells.iter().flatten().for_each(|bell| bell.ring());
     }
 
+    /// Whether the client has nothing to do with `name` but perhaps to hold it.
+    pub(super) fn is_calm(&self, name: &str) -> bool {
+        !matches!(self.shard(name).get(name), Some(Packed::Whole(_)))
+    }
+
     pub(super) fn has_line(&self, name: &str, awaiting: Awaiting) -> bool {
         self.change(name, |key| key.has_line(awaiting))
     }
@@ -100,6 +105,10 @@ impl Keys {
                 .collect();
             bells.iter().for_each(|bell| bell.ring());
         }
+    }
+
+    fn shard(&self, name: &str) -> MutexGuard<'_, Shard> {
+        lock(&self.shards[hash(name) as usize % SHARDS])
     }
 
     fn in_line<T: Default>(

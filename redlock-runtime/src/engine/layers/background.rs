@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use futures_util::FutureExt;
 use futures_util::future::poll_immediate;
 
-use crate::engine::{OwnLease, Owner};
+use crate::engine::{OwnLease, Owner, Work};
 use crate::error::LockError;
 
 /// With this many unanswered, a call waits for its release after all.
@@ -25,7 +25,8 @@ pub(super) async fn release(mut owner: Owner) -> Result<(), LockError> {
     }
     let unanswered = Arc::new(Unanswered::list(owner.lease()));
     // The call ends here, and a shutdown counts the rest as a release.
-    let _call = owner.counted.take();
+    let _call = engine.count(Work::Call);
+    owner.end_call();
     let mut sending = Box::pin(owner.send_all(None, Some(unanswered)).map(drop));
     // The first poll queues the request, so this thread's next one goes behind it.
     if poll_immediate(&mut sending).await.is_none() {

@@ -193,9 +193,6 @@ fn inherit(former: Owner, call: &Call, opened: Opened) -> Option<Owner> {
     let key = former.lease().pass_on()?;
     let lease = OwnLease::new(engine, call);
     lease.add(key);
-    if engine.failovers() != opened.failovers {
-        lease.renew_now();
-    }
     Some(Owner::new(lease))
 }
 

@@ -123,7 +123,7 @@ pub(super) async fn recover(
 /// Releases a lease that has closed while it was held.
 pub(super) async fn release(mut owner: Owner) -> Result<(), LockError> {
     let send = async |owner: Owner| match owner.lease().options().layers.background {
-        true => background::release(owner).await,
+        true => Box::pin(background::release(owner)).await,
         false => owner.send_all(None, None).await,
     };
     match owner.layers.batch.take() {

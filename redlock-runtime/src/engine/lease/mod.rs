@@ -170,15 +170,11 @@ impl OwnLease {
         let (engine, outlasts) = (self.engine(), self.may_outlast(self.options()));
         let mut state = lock(&self.0.state);
         let now = engine.now();
-        let (due, was_held, was_over) = (
-            state.booking(),
-            state.is_held(),
-            state.loss(outlasts).is_some(),
-        );
+        let (was_held, was_over) = (state.is_held(), state.loss(outlasts).is_some());
         state.tick(now);
         let outcome = event(&mut state, now);
-        if state.booking() != due {
-            engine.keeper.schedule.book(self, due, state.booking());
+        if let Some([former, due]) = state.rebook(now) {
+            engine.keeper.schedule.book(self, former, due);
         }
         let sure_until = state.sure_until(engine.failovers());
         self.0.watch.set_sure_until(sure_until.0);

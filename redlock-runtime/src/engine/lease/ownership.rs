@@ -12,7 +12,12 @@ use crate::protocol::{Claim, Stored};
 
 impl OwnLease {
     pub(in crate::engine) fn add(&self, key: HeldKey) {
+        let failovers = key.failovers;
         self.update(|state, now| state.add(key, now));
+        // The keeper may have been told of a failover before it knew of this key.
+        if failovers != self.engine().failovers() {
+            self.renew_now();
+        }
     }
 
     /// Gives up the one key of a lease that has closed, unless that is being released or nearly over.

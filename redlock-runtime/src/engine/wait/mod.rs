@@ -20,6 +20,7 @@
 //! out its actions and bears outages. Whatever Redis may have under the token, the waiter owns until
 //! it passes the key to a lease, so dropping it at any await withdraws that.
 
+mod first_try;
 mod machine;
 mod marker;
 mod report;
@@ -27,6 +28,8 @@ mod report;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use self::first_try::FirstTry;
+pub(super) use self::first_try::acquire_one;
 use self::machine::{Action, Event, Scene, Wait};
 use self::report::Warnings;
 use super::keeper::PendingRelease;
@@ -34,6 +37,7 @@ use super::keys::{Place, QUEUE};
 use super::lease::HeldKey;
 use super::margin::trusted;
 use super::{Call, Denial, Engine, OwnLease, Owner, Retry, layers};
+use crate::backend::shortcut::{Sent, Verdict};
 use crate::backend::{Backend, Listener};
 use crate::base::fault::{Fault, FaultKind};
 use crate::error::LockError;
@@ -48,6 +52,8 @@ pub(super) struct Waiter<'a> {
     since: SystemTime,
     claim: Arc<Claim>,
     wait: Wait<'a>,
+    /// The try that was sent before the waiter was made, until its reply is read.
+    first_try: Option<Box<(Attempt, Sent)>>,
     place: Option<Place<'a>>,
     /// `None` until it is at the front of its line.
     listeners: Option<Box<[Listener]>>,
@@ -73,8 +79,29 @@ impl<'a> Waiter<'a> {
         name: &'a str,
         deadline: Moment,
     ) -> Self {
-        let (since, now) = (engine.host.wall_time(), engine.now());
-        let times = [now, deadline, deadline + engine.settings.timeout];
+        let since = engine.host.wall_time();
+        let claim = engine.claim(engine.full_key(name), call, since);
+        Self::with_claim(engine, call, name, (claim, since), [engine.now(), deadline])
+    }
+
+    /// A waiter that has just sent the `first` try.
+    fn after(engine: &'a Arc<Engine>, call: &'a Call, first: FirstTry, deadline: Moment) -> Self {
+        let (claim, times) = ((first.claim, first.since), [first.began, deadline]);
+        let mut waiter = Self::with_claim(engine, call, &call.keys[0], claim, times);
+        let attempt = waiter.wait.note_first_try(first.failovers);
+        waiter.retry.note_shortcut(&first.sent, first.began);
+        waiter.first_try = Some(Box::new((attempt, first.sent)));
+        waiter
+    }
+
+    fn with_claim(
+        engine: &'a Arc<Engine>,
+        call: &'a Call,
+        name: &'a str,
+        (claim, since): (Arc<Claim>, SystemTime),
+        [began, deadline]: [Moment; 2],
+    ) -> Self {
+        let times = [began, deadline, deadline + engine.settings.timeout];
         Self {
             engine,
             call,
@@ -85,12 +112,13 @@ impl<'a> Waiter<'a> {
                 engine.keys.serial(),
                 times,
             ),
-            claim: engine.claim(engine.full_key(name), call, since),
+            claim,
+            first_try: None,
             place: None,
             listeners: None,
-            retry: Retry::for_call(engine, call, deadline - now),
+            retry: Retry::for_call(engine, call, deadline - began),
             bare_marker: None,
-            warnings: Warnings::new(now),
+            warnings: Warnings::new(began),
         }
     }
 
@@ -159,10 +187,6 @@ impl<'a> Waiter<'a> {
     pub(super) fn pass_to(&mut self, lease: &OwnLease, held: HeldKey) {
         self.wait.abandon_token();
         lease.add(held);
-        // The keeper may have been told of a failover before it knew of this key.
-        if self.wait.failovers() != self.engine.failovers() {
-            lease.renew_now();
-        }
     }
 
     /// Releases the key that it has acquired, and waits for Redis to have done so.
@@ -196,7 +220,10 @@ impl<'a> Waiter<'a> {
 
     async fn act(&mut self) -> Result<Step, Fault> {
         let (is_new, mut answer) = (!self.wait.has_traces(), None);
-        let mut action = self.decide(None);
+        let mut action = match &self.first_try {
+            Some(first) => Action::Send(first.0),
+            None => self.decide(None),
+        };
         loop {
             action = match (action, &answer) {
                 (Action::Send(attempt), _) => match self.send(attempt, is_new).await? {
@@ -311,8 +338,18 @@ impl<'a> Waiter<'a> {
 
     async fn send(&mut self, attempt: Attempt, is_new: bool) -> Result<Answer, Fault> {
         let engine = self.engine;
-        let reply = match engine.keeper.renewals.check_capacity() {
-            Err(fault) if is_new => Err(fault),
+        let reply = match (
+            self.first_try.take(),
+            engine.keeper.renewals.check_capacity(),
+        ) {
+            (Some(first), _) => {
+                let verdict = self.retry.await_reply(&self.claim.key, first.1.verdict());
+                verdict.await.map(|verdict| match verdict {
+                    Verdict::Yes => Answer::Acquired,
+                    Verdict::No | Verdict::Unsure => Answer::Unsure,
+                })
+            }
+            (None, Err(fault)) if is_new => Err(fault),
             _ => {
                 let request = engine.backend.acquire(&self.claim, attempt);
                 self.retry.await_reply(&self.claim.key, request).await
@@ -363,13 +400,17 @@ impl<'a> Waiter<'a> {
     }
 
     fn withdrawal(&self) -> PendingRelease {
-        PendingRelease {
-            claim: self.claim.clone(),
-            marker: None,
-            decided: self.engine.now(),
-            matters_for: self.call.options.stored_term().max(ENTRY_LIFE),
-            escort: None,
-        }
+        withdrawal(self.engine, self.call, self.claim.clone())
+    }
+}
+
+fn withdrawal(engine: &Engine, call: &Call, claim: Arc<Claim>) -> PendingRelease {
+    PendingRelease {
+        claim,
+        marker: None,
+        decided: engine.now(),
+        matters_for: call.options.stored_term().max(ENTRY_LIFE),
+        escort: None,
     }
 }
 

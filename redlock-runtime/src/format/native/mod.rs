@@ -16,9 +16,9 @@ use crate::topology::subscriptions::Channel;
 
 /// A script that works on a lock and its queue. A fast path runs before most functions are defined.
 macro_rules! queue_script {
-    ($($main:literal),+ $(; $(first = $first:literal,)? fast_path = $fast_path:literal)?) => {
+    ($($main:literal),+ ; $(first = $first:literal,)? $(fast_path = $fast_path:literal,)?) => {
         script!(
-            $($($first,)?)? "../prelude.lua", "clock.lua", "entry.lua", $($fast_path,)?
+            $($first,)? "../prelude.lua", "clock.lua", "entry.lua", $($fast_path,)?
             "../expiry.lua", "../redact.lua", "holders.lua", "queue.lua", $($main),+
         )
     };
@@ -37,11 +37,13 @@ macro_rules! holder_script {
     };
 }
 
-static ACQUIRE: Lazy<Script> = queue_script!("acquire.lua"; fast_path = "acquire_fast_path.lua");
+static ACQUIRE: Lazy<Script> = queue_script!("acquire.lua"; fast_path = "acquire_fast_path.lua",);
 static RELEASE: Lazy<Script> =
-    queue_script!("release.lua"; first = "release_free.lua", fast_path = "release_fast_path.lua");
-static STATUS: Lazy<Script> = queue_script!("crowds.lua", "status.lua");
-static FORCE_UNLOCK: Lazy<Script> = queue_script!("force_unlock.lua");
+    queue_script!("release.lua"; first = "release_free.lua", fast_path = "release_fast_path.lua",);
+static RELEASE_MANY: Lazy<Script> =
+    queue_script!("release_many.lua"; first = "release_many_free.lua",);
+static STATUS: Lazy<Script> = queue_script!("crowds.lua", "status.lua";);
+static FORCE_UNLOCK: Lazy<Script> = queue_script!("force_unlock.lua";);
 static RENEW: Lazy<Script> = holder_script!("renew.lua");
 static RENEW_MANY: Lazy<Script> = script!("../prelude.lua", "renew_many.lua");
 static COUNT_CROWD: Lazy<Script> = script!(
@@ -75,10 +77,7 @@ impl Native {
     fn call(&self, script: &'static Script, key: &str, key_set: KeySet) -> Request {
         match key_set {
             KeySet::NoQueue | KeySet::Migrating => script.call(1).arg(key),
-            KeySet::WithQueue => {
-                let (queue, entries) = names::queue(&self.naming, key);
-                script.call(3).arg(key).arg(queue).arg(entries)
-            }
+            KeySet::WithQueue => names::add_queue(script.call(3).arg(key), &self.naming, key),
         }
     }
 
@@ -184,6 +183,10 @@ impl Layout for Native {
             Some(_) => self.call_storing(&RELEASE, &claim.key, key_set),
             None => self.call(&RELEASE, &claim.key, key_set),
         };
+        let is_plain = marker.is_none() && claim.mode == Mode::Exclusive;
+        if is_plain && key_set == KeySet::WithQueue && !self.naming.cluster {
+            return request.arg(&claim.token).merging(&RELEASE_MANY, 0);
+        }
         request
             .arg(&claim.token)
             .arg(marker.map(|marker| (marker.suffix, millis(marker.life), marker.if_free)))

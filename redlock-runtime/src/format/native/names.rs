@@ -5,16 +5,22 @@
 
 use crate::format::Naming;
 use crate::host::RuntimeId;
+use crate::topology::request::Request;
 use crate::topology::slot::{slot, tag};
 
 /// The queue's order and its entries. They are tagged on one server too, which may be a proxy
 /// in front of shards.
 pub(super) fn queue(naming: &Naming, key: &str) -> (String, String) {
+    (helper(naming, 'q', key), helper(naming, 'e', key))
+}
+
+/// Adds the same two names to `request`. Every release has them, so they are not allocated.
+pub(super) fn add_queue(request: Request, naming: &Naming, key: &str) -> Request {
     let mut digits = itoa::Buffer::new();
     let tag = digits.format(tag(slot(key)));
     let bare = key.strip_prefix(&naming.stem).unwrap_or(key);
-    let name = |role: &str| [&naming.stem, role, tag, "}", bare].concat();
-    (name("\0q{"), name("\0e{"))
+    let name = |role| [naming.stem.as_str(), role, tag, "}", bare].map(str::as_bytes);
+    request.joined(&name("\0q{")).joined(&name("\0e{"))
 }
 
 /// What `replay` stores beside a marker.

@@ -79,15 +79,9 @@ impl Driver {
         }
         drop(info);
         let (reader, writer) = halves;
-        {
-            let mut state = lock(&connection.state);
-            if state.closed.is_some() {
-                return;
-            }
-            (state.writer, state.credentials) = (Some(writer), serial);
-            state.last_progress = self.dial.host.now();
+        if !connection.begin(writer, serial) {
+            return;
         }
-        connection.on_change.notify_waiters();
         let has_answered = AtomicBool::new(false);
         let mut cause: String = tokio::select! {
             biased;
@@ -149,24 +143,30 @@ impl Driver {
         }
     }
 
+    /// Writes what callers leave in the outbox. It ends only with an error.
     fn write(&self) -> impl Future<Output = io::Error> {
-        let mut gave_way = false;
+        let (mut gave_way, mut is_stuck) = (false, false);
         poll_fn(move |cx| {
             let mut state = lock(&self.connection.state);
+            // A caller that leaves work takes the waker.
+            if state.flusher.is_some() && !is_stuck {
+                return Poll::Pending;
+            }
             // Tasks that are ready run first, so that their requests share the write. `yield_now`
             // would park this task where no other worker can take it from behind a blocking body.
-            gave_way = state.unflushed > 0 && state.awaited.len() > FEW && !gave_way;
+            gave_way = !gave_way && state.unflushed > 0 && state.backlog.requests > FEW;
             if gave_way {
                 cx.waker().wake_by_ref();
                 return Poll::Pending;
             }
-            if state.unflushed > 0
-                && let Poll::Ready(Err(error)) = state.poll_flush(cx)
-            {
-                return Poll::Ready(error);
+            state.flusher = Some(cx.waker().clone());
+            drop(state);
+            let flushed = self.connection.poll_flush(cx);
+            is_stuck = flushed.is_pending();
+            match flushed {
+                Poll::Ready(Err(error)) => Poll::Ready(error),
+                _ => Poll::Pending,
             }
-            state.flusher.get_or_insert_with(|| cx.waker().clone());
-            Poll::Pending
         })
     }
 
@@ -222,18 +222,19 @@ impl Driver {
     }
 
     async fn watch_silence(&self) {
-        // Frequent enough that a request's own timer is never the runtime's next, which would
-        // cost a system call to set.
+        // A late reply is told of within two ticks. They are also so frequent that a request's own
+        // timer is never the runtime's next, which would cost a system call to set.
         let Timeouts { connect, reply } = self.dial.timeouts;
-        let tick = (connect.min(reply) / 8).min(Duration::from_millis(200));
-        let limit = || match lock(&self.connection.state).writer {
-            Some(_) => reply,
-            None => connect,
+        let tick = (connect.min(reply) / 8).min(Duration::from_millis(125));
+        let limit = || match lock(&self.connection.state).is_open {
+            true => reply,
+            false => connect,
         };
         let host = &*self.dial.host;
         while limit() > self.connection.silence() {
             let due = host.now() + tick;
             host.sleep(tick).await;
+            self.connection.tell_of_lateness();
             // While this runtime got no turn, it was not the server that kept silent.
             let (now, state) = (host.now(), &mut *lock(&self.connection.state));
             state.last_progress = now.min(state.last_progress + (now - due));

@@ -5,8 +5,13 @@
 //! behind the request that it undoes, and a failure says whether anything was sent.
 
 mod driver;
+mod outbox;
 mod pipeline;
+mod replies;
 mod role;
+mod wire;
 
 pub(super) use self::driver::open;
+pub(super) use self::pipeline::Backlog;
 pub(crate) use self::pipeline::Connection;
+pub(crate) use self::replies::Pending;

@@ -3,64 +3,62 @@
 use std::collections::{BTreeSet, VecDeque};
 use std::io;
 use std::ops::RangeInclusive;
-use std::pin::Pin;
-use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker, ready};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use redis::Value;
-use tokio::io::AsyncWrite;
-use tokio::sync::{Notify, oneshot};
+use tokio::sync::Notify;
 
+use super::outbox::Outbox;
+use super::replies::{Awaited, Pending, Reply, Sender};
 use super::role::{RoleCheck, Verdict};
+use super::wire::Wire;
 use crate::base::fault::Fault;
 use crate::base::lock;
 use crate::host::{Host, Moment, Writer};
 use crate::topology::endpoint::Address;
 use crate::topology::refusal;
-use crate::topology::request::Request;
+use crate::topology::request::{Merge, Request};
 
-/// A burst may grow the buffers past this many items, but they do not stay there.
-const KEPT_CAPACITY: usize = 16 * 1024;
+/// A burst may grow the list of awaited replies past this, but it does not stay there.
+const KEPT_CAPACITY: usize = 4 * 1024;
+
+/// A proxy with shards refuses or misroutes a merged request, which costs its parts a round trip.
+const MERGE_PAUSE: Duration = Duration::from_secs(1);
+
 /// Bounds on how many requests are worth a system call.
-const PER_WRITE: RangeInclusive<usize> = 4..=16;
-
-type Reply = Result<Value, Fault>;
-
-/// A reply on its way.
-pub(in crate::topology) struct Pending(oneshot::Receiver<Reply>);
-
-impl Future for Pending {
-    type Output = Reply;
-
-    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Reply> {
-        Pin::new(&mut self.0)
-            .poll(cx)
-            .map(|reply| reply.unwrap_or_else(|_| Err(Fault::silence())))
-    }
-}
+const PER_WRITE: RangeInclusive<usize> = 4..=128;
 
 pub(crate) struct Connection {
     host: Arc<dyn Host>,
     pub(super) address: Address,
     pub(super) state: Mutex<State>,
+    /// It has a mutex of its own, so that no caller waits for a system call. This one is taken first.
+    wire: Mutex<Option<Wire>>,
     pub(super) on_change: Notify,
 }
 
 pub(super) struct State {
-    /// Present from log-in until the close.
-    pub(super) writer: Option<Writer>,
-    unwritten: Vec<u8>,
-    /// Requests queued since the last complete flush.
+    /// From log-in until the close.
+    pub(super) is_open: bool,
+    outbox: Outbox,
+    /// How many requests are in the outbox.
     pub(super) unflushed: usize,
     /// The most that were unanswered at once, in this busy spell and in the one before.
     peaks: [usize; 2],
+    /// The driver, while it has nothing to write.
     pub(super) flusher: Option<Waker>,
-    /// With a copy of each final request, in case the server has lost its script.
-    pub(super) awaited: VecDeque<(oneshot::Sender<Reply>, Option<Box<Request>>)>,
+    awaited: VecDeque<Awaited>,
+    /// How many replies there have been.
+    answered: usize,
+    pub(super) backlog: Backlog,
+    /// The numbers of the first request that has not been called late, and of the first that is new.
+    lateness: [usize; 2],
+    /// Requests of this kind go singly until then.
+    unmerged: Option<(Merge, Moment)>,
     /// The last reply, or the first request after an idle spell.
     pub(super) last_progress: Moment,
-    loaded_scripts: u64,
     role: RoleCheck,
     /// It has carried a request that no reply is awaited for.
     told: bool,
@@ -79,6 +77,22 @@ pub(super) struct State {
     pub(super) closed: Option<Closed>,
 }
 
+/// The requests that are unanswered.
+#[derive(Clone, Copy, Default)]
+pub(in crate::topology) struct Backlog {
+    pub(in crate::topology) requests: usize,
+    pub(in crate::topology) bytes: usize,
+}
+
+impl Backlog {
+    /// Under a second of a server's work, so that no request times out behind the others.
+    pub(in crate::topology) const MOST_REQUESTS: usize = 32 * 1024;
+
+    pub(in crate::topology) fn is_full(self) -> bool {
+        self.requests >= Self::MOST_REQUESTS
+    }
+}
+
 #[derive(Clone)]
 pub(in crate::topology) struct Closed {
     pub(in crate::topology) fault: Fault,
@@ -89,14 +103,17 @@ pub(in crate::topology) struct Closed {
 impl Connection {
     pub(super) fn new(address: Address, host: Arc<dyn Host>) -> Arc<Self> {
         let state = State {
-            writer: None,
-            unwritten: Vec::new(),
+            is_open: false,
+            outbox: Outbox::default(),
             unflushed: 0,
             peaks: [0; 2],
             flusher: None,
             awaited: VecDeque::new(),
             last_progress: host.now(),
-            loaded_scripts: 0,
+            answered: 0,
+            backlog: Backlog::default(),
+            lateness: [0; 2],
+            unmerged: None,
             role: RoleCheck::default(),
             told: false,
             retired: false,
@@ -111,31 +128,111 @@ impl Connection {
             host,
             address,
             state: Mutex::new(state),
+            wire: Mutex::new(None),
             on_change: Notify::new(),
         })
+    }
+
+    /// Lets requests be written, unless it has closed meanwhile. It says which.
+    pub(super) fn begin(&self, writer: Writer, credentials: Option<u64>) -> bool {
+        let (mut wire, mut state) = (lock(&self.wire), lock(&self.state));
+        if state.closed.is_some() {
+            return false;
+        }
+        *wire = Some(Wire::new(writer));
+        (state.is_open, state.credentials) = (true, credentials);
+        state.last_progress = self.host.now();
+        drop((wire, state));
+        self.on_change.notify_waiters();
+        true
     }
 
     /// Queues `request` now; it is sent whether or not the reply is awaited. An error from the
     /// server is an `Ok` here.
     pub(in crate::topology) fn send(&self, request: &Request) -> Pending {
-        let (sender, receiver) = oneshot::channel();
-        lock(&self.state).queue(&*self.host, request, Some(sender));
-        Pending(receiver)
+        self.send_with(lock(&self.state), request, None)
+    }
+
+    /// As [`send`](Self::send), and the request may be merged with others. It gives `None`, and sends
+    /// nothing, unless the connection is open and keeping up, and `is_ready` then agrees.
+    pub(in crate::topology) fn send_directly(
+        &self,
+        request: &Request,
+        is_ready: impl FnOnce() -> bool,
+    ) -> Option<Pending> {
+        let mut state = lock(&self.state);
+        if !state.is_open || state.retired || state.backlog.is_full() || !is_ready() {
+            return None;
+        }
+        state
+            .unmerged
+            .take_if(|(_, until)| self.host.now() >= *until);
+        let is_paused = |merge: &Merge| state.unmerged.is_some_and(|(it, _)| it.is_like(*merge));
+        let merge = request.merge.filter(|merge| !is_paused(merge));
+        Some(self.send_with(state, request, merge))
+    }
+
+    fn send_with<'a>(
+        &'a self,
+        mut state: MutexGuard<'a, State>,
+        request: &Request,
+        merge: Option<Merge>,
+    ) -> Pending {
+        let (sender, pending) = Pending::new();
+        state.queue(&*self.host, request, Some(sender), merge);
+        let is_due = state.is_write_due();
+        self.write(state, is_due);
+        pending
     }
 
     /// As [`send`](Self::send), directly behind the `ASKING` that a migrating slot needs. It is
     /// written at once, since it must not go stale in the buffer of a runtime that is blocked.
     pub(in crate::topology) fn send_asking(&self, request: &Request) -> Pending {
-        let (sender, receiver) = oneshot::channel();
-        let mut state = lock(&self.state);
+        let ((sender, pending), mut state) = (Pending::new(), lock(&self.state));
         state.queue(
             &*self.host,
             &Request::new("ASKING"),
-            Some(oneshot::channel().0),
+            Some(Pending::new().0),
+            None,
         );
-        state.queue(&*self.host, request, Some(sender));
-        state.flush_now();
-        Pending(receiver)
+        state.queue(&*self.host, request, Some(sender), None);
+        self.write(state, true);
+        pending
+    }
+
+    /// Writes the outbox from this thread if that is wanted `at_once`, and leaves the rest to the driver.
+    fn write<'a>(&'a self, mut state: MutexGuard<'a, State>, at_once: bool) {
+        if at_once {
+            drop(state);
+            if let Poll::Ready(Ok(())) = self.poll_flush(&mut Context::from_waker(Waker::noop())) {
+                return;
+            }
+            // The driver meets any error itself.
+            state = lock(&self.state);
+        }
+        let driver = state.flusher.take();
+        drop(state);
+        driver.into_iter().for_each(Waker::wake);
+    }
+
+    pub(super) fn poll_flush(&self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Some(wire) = &mut *lock(&self.wire) else {
+            return Poll::Pending;
+        };
+        wire.poll_flush(cx, |buffer| {
+            let mut state = lock(&self.state);
+            state.unflushed = 0;
+            state.outbox.swap(buffer);
+        })
+    }
+
+    /// Tells those who were already waiting at the last call of this that their replies are late.
+    pub(super) fn tell_of_lateness(&self) {
+        let state = &mut *lock(&self.state);
+        let [told, waiting] = state.lateness.map(|it| it.saturating_sub(state.answered));
+        let late = state.awaited.iter_mut().take(waiting).skip(told);
+        late.for_each(Awaited::tell_of_lateness);
+        state.lateness = [state.lateness[1], state.answered + state.awaited.len()];
     }
 
     /// Sends `request`, and turns an error from the server into a fault.
@@ -146,8 +243,8 @@ impl Connection {
     /// Writes `request` now, and all that is queued before it, since the driver may never run again.
     pub(in crate::topology) fn send_now(&self, request: &Request) {
         let mut state = lock(&self.state);
-        state.queue(&*self.host, request, Some(oneshot::channel().0));
-        state.flush_now();
+        state.queue(&*self.host, request, Some(Pending::new().0), None);
+        self.write(state, true);
     }
 
     /// Queues a request to leave one channel. It is answered by a push, not by a reply.
@@ -155,7 +252,8 @@ impl Connection {
         let mut state = lock(&self.state);
         state.told = true;
         state.leaving.push_back(name.to_owned());
-        state.queue(&*self.host, request, None);
+        state.queue(&*self.host, request, None, None);
+        self.write(state, true);
     }
 
     /// From now on, the connection closes if its server turns out to be a replica.
@@ -167,8 +265,8 @@ impl Connection {
         lock(&self.state).role.found_replica()
     }
 
-    pub(in crate::topology) fn unanswered(&self) -> usize {
-        lock(&self.state).awaited.len()
+    pub(in crate::topology) fn backlog(&self) -> Backlog {
+        lock(&self.state).backlog
     }
 
     /// How long it has owed a reply without giving any.
@@ -231,10 +329,10 @@ impl Connection {
     /// Completes when it has logged in, or has failed to.
     pub(in crate::topology) async fn opened(&self) {
         // Only a connection that owes a reply is closed for its silence.
-        if lock(&self.state).writer.is_none() {
+        if !lock(&self.state).is_open {
             drop(self.send(&Request::new("TIME")));
         }
-        self.until(|state| state.writer.is_some() || state.closed.is_some())
+        self.until(|state| state.is_open || state.closed.is_some())
             .await;
     }
 
@@ -273,7 +371,7 @@ impl Connection {
         if state.closed.is_some() {
             return;
         }
-        let opened = state.writer.take().is_some();
+        let opened = std::mem::take(&mut state.is_open);
         let fault = if opened {
             Fault::may_have_run(fault.to_string())
         } else {
@@ -283,12 +381,13 @@ impl Connection {
             fault: fault.clone(),
             failed_to_open: (!opened).then(|| self.host.now()),
         });
-        state.unwritten = Vec::new();
+        (state.outbox, state.backlog) = Default::default();
         let awaited = std::mem::take(&mut state.awaited);
         drop(state);
-        for (sender, _) in awaited {
-            let _ = sender.send(Err(fault.clone()));
-        }
+        drop(lock(&self.wire).take());
+        awaited
+            .into_iter()
+            .for_each(|it| it.answer(Err(fault.clone())));
         self.on_change.notify_waiters();
     }
 
@@ -310,19 +409,23 @@ impl Connection {
             }
             if error.code() == "NOSCRIPT" {
                 state.forget_scripts(&*self.host);
+                self.write(state, false);
+                state = lock(&self.state);
             }
         }
-        let sender = state.awaited.pop_front();
-        let drained = state.awaited.is_empty();
-        if drained {
+        let awaited = state.take_awaited();
+        if let Some(merge) = awaited.as_ref().and_then(|it| it.failed_merge(&reply)) {
+            state.unmerged = Some((merge, self.host.now() + MERGE_PAUSE));
+        }
+        if state.awaited.is_empty() {
             state.awaited.shrink_to(KEPT_CAPACITY);
         } else {
             state.last_progress = self.host.now();
         }
         let finished = state.is_finished();
         drop(state);
-        if let Some((sender, _)) = sender {
-            let _ = sender.send(reply);
+        if let Some(awaited) = awaited {
+            awaited.answer(reply);
         }
         if finished {
             self.close("was replaced");
@@ -337,78 +440,79 @@ impl State {
 
     /// The oldest request has met `NOSCRIPT`. Its caller asks again, if it is still there.
     fn forget_scripts(&mut self, host: &dyn Host) {
-        self.loaded_scripts = 0;
-        let forsaken = self
-            .awaited
-            .front()
-            .filter(|(sender, _)| sender.is_closed());
-        if let Some(again) = forsaken.and_then(|(_, copy)| copy.as_ref()?.with_source()) {
-            self.queue(host, &again, Some(oneshot::channel().0));
+        self.outbox.loaded_scripts = 0;
+        let forsaken = self.awaited.front().filter(|it| it.sender.is_closed());
+        if let Some(again) = forsaken.and_then(|it| it.copy.as_ref()?.with_source()) {
+            self.queue(host, &again, Some(Pending::new().0), None);
         }
+    }
+
+    fn take_awaited(&mut self) -> Option<Awaited> {
+        let awaited = self.awaited.pop_front()?;
+        self.answered += 1;
+        self.backlog.requests -= awaited.parts();
+        self.backlog.bytes -= awaited.parts() * awaited.length;
+        Some(awaited)
     }
 
     fn queue(
         &mut self,
         host: &dyn Host,
         request: &Request,
-        sender: Option<oneshot::Sender<Reply>>,
+        sender: Option<Sender>,
+        merge: Option<Merge>,
     ) {
         if let Some(closed) = &self.closed {
             if let Some(sender) = sender {
-                let _ = sender.send(Err(Fault::not_run(closed.fault.to_string())));
+                sender.send(Err(Fault::not_run(closed.fault.to_string())));
             }
             return;
         }
-        let idle = self.awaited.is_empty();
-        self.role
-            .ask_if_due(host, self.awaited.len(), &mut self.unwritten);
-        request.write(&mut self.unwritten, &mut self.loaded_scripts);
         self.unflushed += 1;
-        let copy = || request.is_final.then(|| Box::new(request.clone()));
-        self.awaited.extend(sender.map(|sender| (sender, copy())));
-        if idle {
+        let Some(sender) = sender else {
+            self.outbox.push(request);
+            return;
+        };
+        if self.awaited.is_empty() {
             (self.last_progress, self.peaks) = (host.now(), [0, self.peaks[0]]);
         }
-        self.peaks[0] = self.peaks[0].max(self.awaited.len());
-        // With a full batch or nothing to batch with, writing here saves a trip through the scheduler.
-        if idle || self.unflushed >= self.per_write() {
-            let flushed = self.poll_flush(&mut Context::from_waker(Waker::noop()));
-            if matches!(flushed, Poll::Ready(Ok(()))) {
-                return;
+        let joined = merge.and_then(|_| self.outbox.join(request));
+        let length = match joined
+            .and_then(|reply| self.awaited.get_mut(reply.checked_sub(self.answered)?))
+        {
+            Some(group) => {
+                group.others.push(sender);
+                group.length
             }
-        }
-        if let Some(flusher) = self.flusher.take() {
-            flusher.wake();
-        }
-    }
-
-    fn flush_now(&mut self) {
-        if self.unflushed > 0 {
-            // The driver has been woken, and meets any error itself.
-            let _ = self.poll_flush(&mut Context::from_waker(Waker::noop()));
-        }
-    }
-
-    /// A third of the callers, so that Redis works on one write while the next is filled.
-    fn per_write(&self) -> usize {
-        let callers = self.peaks[0].max(self.peaks[1]);
-        (callers / 3).clamp(*PER_WRITE.start(), *PER_WRITE.end())
-    }
-
-    pub(super) fn poll_flush(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let Some(writer) = &mut self.writer else {
-            return Poll::Pending;
+            None => {
+                self.role
+                    .ask_if_due(host, self.awaited.len(), &mut self.outbox.bytes);
+                let length = match merge {
+                    Some(merge) => {
+                        (self.outbox).open_group(request, merge, self.answered + self.awaited.len())
+                    }
+                    None => self.outbox.push(request),
+                };
+                self.awaited.push_back(Awaited {
+                    sender,
+                    others: Vec::new(),
+                    merge,
+                    copy: request.is_final.then(|| Box::new(request.clone())),
+                    length,
+                });
+                length
+            }
         };
-        while !self.unwritten.is_empty() {
-            let written = ready!(Pin::new(&mut *writer).poll_write(cx, &self.unwritten))?;
-            if written == 0 {
-                return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
-            }
-            self.unwritten.drain(..written);
-        }
-        ready!(Pin::new(writer).poll_flush(cx))?;
-        self.unflushed = 0;
-        self.unwritten.shrink_to(KEPT_CAPACITY);
-        Poll::Ready(Ok(()))
+        self.backlog.requests += 1;
+        self.backlog.bytes += length;
+        self.peaks[0] = self.peaks[0].max(self.backlog.requests);
+    }
+
+    /// Whether the caller that has just queued a request should write, and save a trip through the
+    /// scheduler. It should if it is alone, or if half of the callers have gathered: Redis then works
+    /// on one half while the other is being served.
+    fn is_write_due(&self) -> bool {
+        let callers = self.peaks[0].max(self.peaks[1]);
+        callers <= 1 || self.unflushed >= (callers / 2).clamp(*PER_WRITE.start(), *PER_WRITE.end())
     }
 }

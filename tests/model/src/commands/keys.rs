@@ -16,6 +16,12 @@ pub(super) fn get(store: &mut Store, args: &[&[u8]]) -> Outcome {
     }
 }
 
+/// A key of another type reads as nil.
+pub(super) fn mget(store: &mut Store, args: &[&[u8]]) -> Outcome {
+    let read = |key: &&[u8]| get(store, &[args[0], key]).unwrap_or(Reply::Nil);
+    Ok(Reply::Array(args[1..].iter().map(read).collect()))
+}
+
 pub(super) fn set(store: &mut Store, args: &[&[u8]]) -> Outcome {
     let (mut must_exist, mut life, mut keep, mut echo) = (None, None, false, false);
     let mut options = args[3..].iter();

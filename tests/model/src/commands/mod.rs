@@ -52,6 +52,7 @@ impl Command {
         use Reach::{Channel, EveryKey, FirstKey, Nothing};
         let (run, arity, reach, writes): (Run, _, _, _) = match name.bytes() {
             b"GET" => (keys::get, 2, FirstKey, false),
+            b"MGET" => (keys::mget, -2, EveryKey, false),
             b"SET" => (keys::set, -3, FirstKey, true),
             b"INCR" => (keys::incr, 2, FirstKey, true),
             b"DEL" => (keys::del, -2, EveryKey, true),

@@ -40,6 +40,8 @@ pub(super) struct State {
     cap: Moment,
     /// When the keeper should renew it next, or see to its end or its release.
     pub(super) due: Option<Moment>,
+    /// When the keeper will look. After the close that may be sooner than it need.
+    booked: Option<Moment>,
     /// When the keeper should see that its keys are confirmed, unless the pulse does that.
     check_due: Option<Moment>,
     /// The tasks whose bodies wait for it to be out of doubt.
@@ -84,6 +86,7 @@ impl State {
             began: None,
             cap: Moment::NEVER,
             due: None,
+            booked: None,
             check_due: None,
             paused: Vec::new(),
             last_fault: None,
@@ -99,11 +102,14 @@ impl State {
         self.end.is_none() && self.lapse.is_none()
     }
 
-    /// When the keeper should look next.
-    pub(super) fn booking(&self) -> Option<Moment> {
+    /// The keeper's visit as it is booked and as it should be, if the booking must change. Most
+    /// releases are answered at once, so a close leaves a visit that would only come too soon.
+    pub(super) fn rebook(&mut self, now: Moment) -> Option<[Option<Moment>; 2]> {
         let check = self.check_due.filter(|_| self.is_held());
-        self.due
-            .map(|due| check.map_or(due, |check| check.min(due)))
+        let wanted = (self.due).map(|due| check.map_or(due, |check| check.min(due)));
+        let will_do = self.closed.is_some() && Some(now) < self.booked && self.booked < wanted;
+        (self.booked != wanted && !will_do)
+            .then(|| [std::mem::replace(&mut self.booked, wanted), wanted])
     }
 
     pub(super) fn has_lapsed(&self) -> bool {

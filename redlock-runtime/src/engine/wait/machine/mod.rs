@@ -128,6 +128,15 @@ impl<'a> Wait<'a> {
         }
     }
 
+    /// Notes that a try was sent as the wait began, after so many `failovers`.
+    pub(super) fn note_first_try(&mut self, failovers: u64) -> Attempt {
+        let scene = Scene {
+            failovers,
+            ..Scene::default()
+        };
+        self.attempt(scene, self.began)
+    }
+
     /// Notes the reply to the last request, and says whether the token must now be replaced.
     pub(super) fn note_reply(&mut self, reply: &Result<Answer, Fault>, now: Moment) -> bool {
         self.last.answered = now;
@@ -182,7 +191,7 @@ impl<'a> Wait<'a> {
             return if must_follow || steps_aside {
                 Action::JoinLine
             } else {
-                self.send(scene, now)
+                Action::Send(self.attempt(scene, now))
             };
         };
         let grant = Queue::trust_grant(spot.granted, &self.last, self.options, now);
@@ -199,11 +208,11 @@ impl<'a> Wait<'a> {
             _ if !spot.is_at_front => Action::LeaveLine,
             Some(until) => Action::Confirm(until),
             None if steps_aside => Action::Rest(scene.courtesy),
-            None => self.send(scene, now),
+            None => Action::Send(self.attempt(scene, now)),
         }
     }
 
-    fn send(&mut self, scene: Scene, now: Moment) -> Action {
+    fn attempt(&mut self, scene: Scene, now: Moment) -> Attempt {
         self.last = Request {
             number: self.last.number + 1,
             sent: now,
@@ -217,14 +226,14 @@ impl<'a> Wait<'a> {
             waiter: self.ticket,
             request: self.last.number,
         };
-        Action::Send(Attempt {
+        Attempt {
             term: self.options.stored_term(),
             // A call that wants a stored value is better served by hearing at once of the marker.
             fast_path: self.last.number == 1 && scene.spot.is_none() && !self.options.reads_stored,
             fences: self.options.fences,
             queue: self.last.asks_to_queue.then_some(echo),
             stamp: scene.spot.and_then(|spot| spot.stamp),
-        })
+        }
     }
 
     fn refused(&mut self, refusal: &Refusal, scene: Scene, dice: Dice<'_>) -> Action {

@@ -1,0 +1,83 @@
+//! The requests that most calls consist of, sent with no future, timer or retry of their own.
+//!
+//! A *shortcut* is one try on a connection that is open already. Whatever it does not settle, the
+//! engine asks again in the general way, which follows redirects and bears outages.
+
+use std::future::poll_fn;
+use std::time::Duration;
+
+use redis::Value;
+
+use super::redis::Redis;
+use crate::base::fault::Fault;
+use crate::format::{KeySet, bare_set};
+use crate::protocol::Claim;
+use crate::topology::Pending;
+
+/// What a shortcut is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Errand {
+    /// Taking an exclusive key for this term, if it is free.
+    Take(Duration),
+    /// Releasing a key, with no marker.
+    Release,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Yes,
+    No,
+    /// It has changed nothing, and the general way must decide.
+    Unsure,
+}
+
+/// A shortcut that has been sent.
+pub(crate) enum Sent {
+    Awaited(Pending),
+    Settled(Result<Verdict, Fault>),
+}
+
+impl Sent {
+    /// Waits until the reply has come or is late, and says whether it is a yes.
+    pub(crate) fn is_prompt_yes(&mut self) -> impl Future<Output = bool> {
+        poll_fn(move |cx| {
+            if let Self::Awaited(pending) = self
+                && let Some(reply) = std::task::ready!(pending.poll_prompt(cx))
+            {
+                *self = Self::Settled(reply.map(verdict));
+            }
+            matches!(self, Self::Settled(Ok(Verdict::Yes))).into()
+        })
+    }
+
+    pub(crate) fn is_late(&self) -> bool {
+        matches!(self, Self::Awaited(_))
+    }
+
+    /// This has no time limit.
+    pub(crate) async fn verdict(self) -> Result<Verdict, Fault> {
+        match self {
+            Self::Awaited(pending) => pending.await.map(verdict),
+            Self::Settled(verdict) => verdict,
+        }
+    }
+}
+
+fn verdict(reply: Value) -> Verdict {
+    match reply {
+        Value::Okay | Value::Int(1) => Verdict::Yes,
+        Value::Int(0) => Verdict::No,
+        _ => Verdict::Unsure,
+    }
+}
+
+pub(super) fn send(redis: &Redis, claim: &Claim, errand: Errand) -> Option<Sent> {
+    let layout = &redis.layout;
+    let (request, may_be_granted) = match errand {
+        Errand::Take(_) if redis.replicas.is_some() => return None,
+        Errand::Take(term) => (bare_set(claim, term), true),
+        Errand::Release => (layout.release(claim, None, KeySet::WithQueue), false),
+    };
+    let pending = (redis.topology).send_directly(&claim.key, &request, may_be_granted);
+    pending.map(Sent::Awaited)
+}
