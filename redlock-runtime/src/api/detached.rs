@@ -38,14 +38,17 @@ impl Repeat {
     }
 
     /// A call whose wait is over has one more try, and none after that.
-    async fn enter(mut self: Box<Self>, now: Moment) -> Result<Entered, Denial> {
+    async fn enter(
+        mut self: Box<Self>,
+        now: Moment,
+    ) -> Result<(Entered, Option<Box<Self>>), Denial> {
         let left = self.deadline - now;
         if left < FOREVER / 2 {
             self.lock.choices.wait = Some(left);
         }
         let mut entered = Box::pin(Box::new(self.lock).enter()).await?;
-        entered.repeat().take_if(|_| left.is_zero());
-        Ok(entered)
+        let repeat = entered.take_repeat().filter(|_| !left.is_zero());
+        Ok((entered, repeat))
     }
 }
 
@@ -62,7 +65,7 @@ impl Entered {
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
-        let (host, mut repeat) = (self.lease().engine().host.clone(), self.repeat().take());
+        let (host, mut repeat) = (self.lease().engine().host.clone(), self.take_repeat());
         let mut task = self.spawn(make_body, completion, repeat.is_some());
         async move {
             loop {
@@ -71,8 +74,8 @@ impl Entered {
                     Ending::NotStarted(make_body) => make_body,
                 };
                 let call = repeat.expect("only a call that can be repeated is given back");
-                let mut entered = call.enter(host.now()).await?;
-                repeat = entered.repeat().take();
+                let entered;
+                (entered, repeat) = call.enter(host.now()).await?;
                 task = entered.spawn(make_body, completion, repeat.is_some());
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tracing::Instrument;
 
 use super::detached::Repeat;
-use super::entered::Entered;
+use super::entered::{Entered, Extras};
 use super::lock::Lock;
 use super::nesting::{self, Acquired, Frame, Turn, check_thread};
 use super::options::Style;
@@ -59,10 +59,19 @@ impl Lock {
                 layers::observe(&mut record, &lease);
                 let turns: Option<Arc<[Turn]>> = (!turns.is_empty()).then(|| turns.into());
                 let frame = Frame::new(lease, turns.as_ref(), &self.choices, around);
-                let mut entered =
-                    Entered::new(frame, owner, turns, fence.flatten(), record, self.choices);
-                *entered.repeat() = repeat;
-                Ok(entered)
+                let extras = Extras {
+                    turns,
+                    fence: fence.flatten(),
+                    request: self.choices.request,
+                    repeat,
+                };
+                Ok(Entered::new(
+                    frame,
+                    owner,
+                    record,
+                    extras,
+                    self.choices.style,
+                ))
             }
             Err(Denial::Done(marker)) if marker.stored.is_some() => {
                 record.end(Request::report_value(self.label, &marker));

@@ -12,7 +12,7 @@ use super::detached::Repeat;
 use super::doubt;
 use super::lease::Lease;
 use super::nesting::{Frame, InFrame, Turn, lost_caller};
-use super::options::{Choices, Style};
+use super::options::Style;
 use super::request::Request;
 use super::telemetry::Record;
 use crate::engine::{Cause, Owner, Phase};
@@ -25,15 +25,22 @@ struct Inside {
     frame: Arc<Frame>,
     /// Taken by the release.
     owner: Option<Owner>,
-    _turns: Option<Arc<[Turn]>>,
-    fence: Option<u64>,
-    record: Record,
+    /// `None` if nobody would be told of the call.
+    record: Option<Box<Record>>,
+    extras: Option<Box<Extras>>,
     /// The stage of a shutdown at which its body is dropped, if at any.
     stops_at: Option<Phase>,
-    request: Option<Box<Request>>,
-    repeat: Option<Box<Repeat>>,
     /// Its call is dropped with the body that made it.
     is_in_callers_future: bool,
+}
+
+/// What only some options need.
+#[derive(Default)]
+pub(super) struct Extras {
+    pub(super) turns: Option<Arc<[Turn]>>,
+    pub(super) fence: Option<u64>,
+    pub(super) request: Option<Box<Request>>,
+    pub(super) repeat: Option<Box<Repeat>>,
 }
 
 /// What a body's value means for `once`.
@@ -65,21 +72,25 @@ impl Entered {
     pub(super) fn new(
         frame: Arc<Frame>,
         owner: Owner,
-        turns: Option<Arc<[Turn]>>,
-        fence: Option<u64>,
         record: Record,
-        choices: Choices,
+        extras: Extras,
+        style: Style,
     ) -> Self {
+        let Extras {
+            turns,
+            fence,
+            request,
+            repeat,
+        } = &extras;
+        let has_extras =
+            turns.is_some() || fence.is_some() || request.is_some() || repeat.is_some();
         Self(Box::new(Inside {
             frame,
             owner: Some(owner),
-            _turns: turns,
-            fence,
-            record,
+            record: record.keep(),
+            extras: has_extras.then(|| Box::new(extras)),
             stops_at: None,
-            is_in_callers_future: choices.style == Style::Body,
-            request: choices.request,
-            repeat: None,
+            is_in_callers_future: style == Style::Body,
         }))
     }
 
@@ -92,15 +103,15 @@ impl Entered {
     /// The fence that was drawn before the body, unless none was asked for or Redis is unavailable.
     #[must_use]
     pub fn fence(&self) -> Option<u64> {
-        self.0.fence
+        self.0.extras.as_ref()?.fence
     }
 
     pub(super) fn borrow_lease(&self) -> &Lease {
         &self.0.frame.lease
     }
 
-    pub(super) fn record(&mut self) -> &mut Record {
-        &mut self.0.record
+    pub(super) fn record(&mut self) -> Option<&mut Record> {
+        self.0.record.as_deref_mut()
     }
 
     /// Has the body dropped when a shutdown reaches `phase`.
@@ -178,8 +189,8 @@ impl Entered {
     }
 
     /// The call as it was made, if it may have to be made again.
-    pub(super) fn repeat(&mut self) -> &mut Option<Box<Repeat>> {
-        &mut self.0.repeat
+    pub(super) fn take_repeat(&mut self) -> Option<Box<Repeat>> {
+        self.0.extras.as_mut()?.repeat.take()
     }
 
     /// `watch` and `finish` in one, for the manual API.
@@ -197,8 +208,8 @@ impl Entered {
         mut self,
         outcome: &Result<T, LockError>,
     ) -> BoxFuture<'static, Result<(), LockError>> {
-        if let Ok(value) = outcome {
-            self.0.record.returned(value);
+        if let (Ok(value), Some(record)) = (outcome, self.record()) {
+            record.returned(value);
         }
         self.release(outcome.as_ref().err().map(LockError::kind))
     }
@@ -215,7 +226,9 @@ impl Entered {
                 None => Ok(()),
             };
             let failure = stopped.or(outcome.as_ref().err().map(LockError::kind));
-            self.0.record.finished(failure);
+            self.record()
+                .into_iter()
+                .for_each(|record| record.finished(failure));
             let is_held_back =
                 self.0.is_in_callers_future && (failure.is_some() || self.0.frame.finishes());
             drop(self);
@@ -237,7 +250,9 @@ impl Entered {
             Completion::Done => lease.complete(),
             // A value is stored even if some work is missing, since its caller is about to get it.
             Completion::Storing(encoded) => {
-                match (self.0.request.as_ref()).and_then(|it| it.seal(lease.key(), encoded)) {
+                match (self.0.extras.as_ref())
+                    .and_then(|it| it.request.as_ref()?.seal(lease.key(), encoded))
+                {
                     Some(stored) => lease.own.complete_storing(stored),
                     None => lease.complete(),
                 }
@@ -278,8 +293,11 @@ impl Entered {
             self.0.frame.wake_when_droppable(cx.waker());
             self.borrow_lease().own.wake_at_end(cx.waker());
             let interruption = interruption.get_or_insert_with(|| self.interruption());
-            if interruption.as_mut().poll(cx).is_ready() {
-                *interruption = Box::pin(pending());
+            while interruption.as_mut().poll(cx).is_ready() {
+                *interruption = match self.borrow_lease().is_lost() || self.0.stops_at.is_some() {
+                    true => Box::pin(pending()),
+                    false => self.interruption(),
+                };
             }
             self.check(true)?;
         }
@@ -294,7 +312,7 @@ impl Entered {
                 select(pin!(lease.lost()), pin!(lease.engine().reached(phase))).await;
             }),
             None if lease.parts().count() > 1 => Box::pin(lease.lost()),
-            None => Box::pin(lease.own.run_out(lease.own.options())),
+            None => lease.own.timer(),
         }
     }
 
@@ -321,8 +339,8 @@ impl Entered {
     }
 
     /// The body's span and its frame, for as long as the value lives.
-    fn scope(&self) -> (InFrame, span::Entered<'_>) {
-        let span = self.0.record.enter_hold_span();
+    fn scope(&self) -> (InFrame, Option<span::Entered<'_>>) {
+        let span = self.0.record.as_deref().map(Record::enter_hold_span);
         (self.0.frame.enter(), span)
     }
 }
@@ -382,7 +400,7 @@ impl Drop for Leaving<'_> {
 /// While this lives, a body that is not async is running.
 pub struct Running<'a> {
     entered: &'a Entered,
-    _scope: (InFrame, span::Entered<'a>),
+    _scope: (InFrame, Option<span::Entered<'a>>),
 }
 
 impl Drop for Running<'_> {
@@ -393,6 +411,6 @@ impl Drop for Running<'_> {
 
 impl Drop for Inside {
     fn drop(&mut self) {
-        self.record.dropped(&self.frame.lease);
+        (self.record.iter_mut()).for_each(|record| record.dropped(&self.frame.lease));
     }
 }

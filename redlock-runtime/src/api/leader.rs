@@ -132,7 +132,10 @@ impl Candidate {
         let counted = lease.engine().count(Work::Stoppable);
         term.stop_at(self.lock.choices.stops_at.unwrap_or(Phase::Draining));
 
-        let (record, template) = (term.record(), self.lock.label);
+        let (record, template) = (
+            term.record().expect("a leader's record is kept"),
+            self.lock.label,
+        );
         tracing::info!(parent: &record.span, template, key, "a term as leader has begun");
         #[cfg(feature = "metrics")]
         {

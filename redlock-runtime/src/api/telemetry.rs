@@ -89,6 +89,16 @@ impl Record {
         tracing::debug!(parent: &self.span, ?waited, "took the lock");
     }
 
+    /// Gives `None` if the rest of the call would be told to nobody.
+    pub(super) fn keep(mut self) -> Option<Box<Self>> {
+        let is_wanted = self.host.is_some() || self.witness.is_some() || !self.span.is_none();
+        if is_wanted || self.holding.is_some_and(Style::stands_by) {
+            return Some(Box::new(self));
+        }
+        self.is_over = true;
+        None
+    }
+
     /// Has `witness` called when the hold ends, which is after its release.
     pub(super) fn witness(
         &mut self,

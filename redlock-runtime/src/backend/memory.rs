@@ -87,18 +87,18 @@ impl Entry {
     }
 
     fn acquire(&mut self, claim: &Arc<Claim>, attempt: Attempt) -> Answer {
-        if self.seat(&claim.token).is_some() {
+        if self.seat(claim.token()).is_some() {
             return Answer::Acquired;
         }
         if let Some((token, _)) = self.done() {
             return Answer::Done(token.to_owned());
         }
-        let first = (self.queue.front()).is_none_or(|(token, _)| *token == claim.token);
+        let first = (self.queue.front()).is_none_or(|(token, _)| *token == claim.token());
         if first && claim.mode.joins(self.mode, self.seats.len()) {
             self.queue.pop_front();
             self.mode = claim.mode;
             self.seats.push(Seat {
-                value: claim.token.clone(),
+                value: claim.token().to_owned(),
                 until: self.now + attempt.term,
                 renewal: Some((Arc::downgrade(claim), attempt.term)),
                 stored: None,
@@ -106,9 +106,10 @@ impl Entry {
             return Answer::Acquired;
         }
         if let Some(echo) = attempt.queue
-            && !self.queue.iter().any(|(token, _)| *token == claim.token)
+            && !self.queue.iter().any(|(token, _)| *token == claim.token())
         {
-            self.queue.push_back((claim.token.clone(), echo.waiter));
+            self.queue
+                .push_back((claim.token().to_owned(), echo.waiter));
         }
         // With no holder, the key is on its way to the first waiter.
         let holder = self.seats.first().map(|seat| &seat.value);
@@ -126,9 +127,9 @@ impl Entry {
     }
 
     fn release(&mut self, claim: &Claim, marker: Option<&Marker>) -> bool {
-        self.queue.retain(|(token, _)| *token != claim.token);
+        self.queue.retain(|(token, _)| *token != claim.token());
         // A lock that was broken is kept under this marker until its holder says that it has stopped.
-        let (broken, now) = ([&claim.token, DELAY_SUFFIX].concat(), self.now);
+        let (broken, now) = ([claim.token(), DELAY_SUFFIX].concat(), self.now);
         match (self.seat(&broken), marker) {
             (Some(seat), Some(marker)) if marker.suffix == DELAY_SUFFIX => {
                 seat.until = seat.until.min(now + marker.life);
@@ -140,7 +141,7 @@ impl Entry {
             _ => {}
         }
         let before = self.seats.len();
-        self.seats.retain(|seat| seat.value != claim.token);
+        self.seats.retain(|seat| seat.value != claim.token());
         let held = self.seats.len() < before;
         let Some(marker) = marker.filter(|marker| held || marker.if_free && before == 0) else {
             return held;
@@ -149,7 +150,7 @@ impl Entry {
             self.mode = claim.mode;
         }
         self.seats.push(Seat {
-            value: [&claim.token, marker.suffix].concat(),
+            value: [claim.token(), marker.suffix].concat(),
             until: self.now + marker.life,
             renewal: None,
             stored: marker.stored.clone(),
@@ -234,27 +235,27 @@ impl Backend for Memory {
 
     fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer> {
         let acquired = |answer: &Answer| matches!(answer, Answer::Acquired);
-        at_once(self.with(&claim.key, |entry| entry.acquire(claim, attempt), acquired))
+        at_once(self.with(claim.key(), |entry| entry.acquire(claim, attempt), acquired))
     }
 
     fn renew<'a>(&'a self, claim: &'a Claim, term: Duration, _: Duration) -> Outcome<'a, bool> {
         let until = self.host.now() + term;
         let extend = |seat: &mut Seat| seat.until = seat.until.max(until);
-        self.read(&claim.key, |entry| {
-            entry.seat(&claim.token).map(extend).is_some()
+        self.read(claim.key(), |entry| {
+            entry.seat(claim.token()).map(extend).is_some()
         })
     }
 
     fn release<'a>(&'a self, claim: &'a Claim, marker: Option<Marker>) -> Outcome<'a, bool> {
         at_once(self.with(
-            &claim.key,
+            claim.key(),
             |entry| entry.release(claim, marker.as_ref()),
             |_| true,
         ))
     }
 
     fn release_now(&self, claim: &Claim, marker: Option<&Marker>, _: bool) -> bool {
-        self.with(&claim.key, |entry| entry.release(claim, marker), |_| true);
+        self.with(claim.key(), |entry| entry.release(claim, marker), |_| true);
         true
     }
 
@@ -262,15 +263,15 @@ impl Backend for Memory {
         let until = self.host.now() + time;
         let end = |entry: &mut Entry| {
             entry
-                .seat(&claim.token)
+                .seat(claim.token())
                 .map(|seat| (seat.until, seat.renewal) = (until, None))
         };
-        self.with(&claim.key, end, |_| true);
+        self.with(claim.key(), end, |_| true);
     }
 
     fn fence<'a>(&'a self, claim: &'a Claim, _: u64) -> Outcome<'a, Option<u64>> {
         let draw = |_: &mut Seat| self.last_fence.fetch_add(1, Ordering::Relaxed) + 1;
-        self.read(&claim.key, |entry| entry.seat(&claim.token).map(draw))
+        self.read(claim.key(), |entry| entry.seat(claim.token()).map(draw))
     }
 
     fn stored<'a>(&'a self, key: &'a str, token: &'a str) -> Outcome<'a, Option<Stored>> {
@@ -318,11 +319,7 @@ mod tests {
     const TERM: Duration = Duration::from_secs(30);
 
     fn claim(token: &str) -> Arc<Claim> {
-        Arc::new(Claim {
-            key: "k".into(),
-            token: token.into(),
-            mode: Mode::Exclusive,
-        })
+        Arc::new(Claim::new(["", "k"], token, Mode::Exclusive))
     }
 
     async fn is_acquired(memory: &Memory, claim: &Arc<Claim>) -> bool {

@@ -83,7 +83,7 @@ impl Redis {
         request: &Request,
     ) -> impl Future<Output = Result<Value, Fault>> {
         self.topology
-            .send_through(&self.admission, &claim.key, request)
+            .send_through(&self.admission, claim.key(), request)
     }
 
     /// `None` while the key's slot migrates, and Redis refuses a request that names several keys.
@@ -114,11 +114,11 @@ impl Redis {
     }
 
     async fn remove_entry(&self, claim: &Claim) -> Result<(), Fault> {
-        let Some(entries) = self.layout.entries_key(&claim.key) else {
+        let Some(entries) = self.layout.entries_key(claim.key()) else {
             return Ok(());
         };
-        let removal = Request::new("HDEL").arg(entries).arg(&claim.token);
-        self.ask(&claim.key, &removal).await.map(drop)
+        let removal = Request::new("HDEL").arg(entries).arg(claim.token());
+        self.ask(claim.key(), &removal).await.map(drop)
     }
 
     /// Without one request for both, the value goes first, so that no marker is seen without it.
@@ -129,17 +129,20 @@ impl Redis {
         }
         let release = self.layout.release(claim, marker, KeySet::Migrating);
         let store = marker.and_then(|marker| {
-            let (key, stored) = (self.layout.stored_key(&claim.key)?, marker.stored.as_ref()?);
-            let keep = KEEP_VALUE.call(1).arg(key).arg(tie(&claim.token, stored));
+            let (key, stored) = (
+                self.layout.stored_key(claim.key())?,
+                marker.stored.as_ref()?,
+            );
+            let keep = KEEP_VALUE.call(1).arg(key).arg(tie(claim.token(), stored));
             Some(keep.arg(millis(marker.life)))
         });
         let Some(store) = store else {
             return self.ask_to_release(claim, &release, marker.is_some()).await;
         };
-        self.ask(&claim.key, &store).await?;
+        self.ask(claim.key(), &store).await?;
         let reply = self.ask_to_release(claim, &release, true).await?;
         // The value would otherwise expire before its marker, by the time between the two.
-        self.ask(&claim.key, &store).await.map(|_| reply)
+        self.ask(claim.key(), &store).await.map(|_| reply)
     }
 
     /// Sends a write, and waits for any replicas to have it. `WAIT` covers only its own connection.
@@ -169,8 +172,8 @@ impl Redis {
         marks: bool,
     ) -> Result<Value, Fault> {
         match marks && self.replicas.is_some() {
-            true => Box::pin(self.write(&claim.key, request, Lane::Commands)).await,
-            false => self.ask(&claim.key, request).await,
+            true => Box::pin(self.write(claim.key(), request, Lane::Commands)).await,
+            false => self.ask(claim.key(), request).await,
         }
     }
 }
@@ -251,7 +254,7 @@ impl Backend for Redis {
         Box::pin(async move {
             let request = self.layout.renew(claim, term);
             reply::flag(
-                self.write(&claim.key, &request, Lane::Urgent(patience))
+                self.write(claim.key(), &request, Lane::Urgent(patience))
                     .await?,
             )
         })
@@ -268,7 +271,7 @@ impl Backend for Redis {
                 return Ok(Vec::new());
             };
             let lane = Lane::Urgent(patience);
-            decode(self.write(&first.key, &request, lane).await?)
+            decode(self.write(first.key(), &request, lane).await?)
         })
     }
 
@@ -287,7 +290,7 @@ impl Backend for Redis {
     fn release_now(&self, claim: &Claim, marker: Option<&Marker>, is_unanswered: bool) -> bool {
         let mut request = self.layout.release(claim, marker, self.key_set());
         request.is_final = true;
-        self.topology.send_now(&claim.key, &request, is_unanswered);
+        self.topology.send_now(claim.key(), &request, is_unanswered);
         false
     }
 
@@ -309,8 +312,12 @@ impl Backend for Redis {
 
     fn fence<'a>(&'a self, claim: &'a Claim, floor: u64) -> Outcome<'a, Option<u64>> {
         let draw = move || async move {
-            self.write(&claim.key, &self.layout.fence(claim, floor), Lane::Commands)
-                .await
+            self.write(
+                claim.key(),
+                &self.layout.fence(claim, floor),
+                Lane::Commands,
+            )
+            .await
         };
         Box::pin(async move {
             let mut reply = draw().await;

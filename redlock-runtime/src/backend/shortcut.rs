@@ -78,6 +78,6 @@ pub(super) fn send(redis: &Redis, claim: &Claim, errand: Errand) -> Option<Sent>
         Errand::Take(term) => (bare_set(claim, term), true),
         Errand::Release => (layout.release(claim, None, KeySet::WithQueue), false),
     };
-    let pending = (redis.topology).send_directly(&claim.key, &request, may_be_granted);
+    let pending = (redis.topology).send_directly(claim.key(), &request, may_be_granted);
     pending.map(Sent::Awaited)
 }

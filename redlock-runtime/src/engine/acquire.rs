@@ -22,6 +22,10 @@ const MOST_LATE_LOSSES: u8 = 3;
 /// Text to put in the token of each key. The engine gives back that of a marker which it finds.
 pub(crate) type Identities = BTreeMap<String, String>;
 
+pub(super) fn identity<'a>(all: Option<&'a Identities>, name: &str) -> &'a str {
+    (all.and_then(|all| all.get(name))).map_or("", String::as_str)
+}
+
 /// What the engine is asked for.
 #[derive(Clone)]
 pub(crate) struct Call {
@@ -37,8 +41,7 @@ pub(crate) struct Call {
 
 impl Call {
     pub(super) fn identity(&self, name: &str) -> &str {
-        let identity = self.identities.as_ref().and_then(|all| all.get(name));
-        identity.map_or("", String::as_str)
+        identity(self.identities.as_deref(), name)
     }
 
     /// Its wait is over, and `holder` has the key for the `time_left`.
@@ -107,7 +110,7 @@ async fn give_back(owner: Owner) -> Result<(), LockError> {
     let releases = lease.releases();
     let sendings = releases.iter().map(async |release| {
         let (claim, mut retry) = (&release.claim, Retry::for_lease(engine, lease.options()));
-        (retry.run(&claim.key, || engine.backend.release(claim, None))).await
+        (retry.run(claim.key(), || engine.backend.release(claim, None))).await
     });
     let replies = try_join_all(sendings).await;
     replies.map(drop).map_err(LockError::from_fault)

@@ -75,7 +75,7 @@ impl Engine {
     pub(super) fn leases_of(&self, name: &str) -> Vec<OwnLease> {
         let mut leases = self.keeper.schedule.leases();
         let has_key = |lease: &OwnLease| {
-            lease.outlasts_lapse() || lease.has_claim(|claim| self.name(&claim.key) == name)
+            lease.outlasts_lapse() || lease.has_claim(|claim| self.name(claim.key()) == name)
         };
         leases.retain(|lease| lease.covers(name) && !lease.has_ended() && has_key(lease));
         leases

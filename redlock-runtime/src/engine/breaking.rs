@@ -60,7 +60,7 @@ impl Engine {
         // This client's own holders need not wait for a renewal to find out.
         let mut own = self.leases_of(name);
         own.retain(|lease| {
-            lease.has_claim(|claim| holders.iter().any(|holder| holder.value == claim.token))
+            lease.has_claim(|claim| holders.iter().any(|holder| holder.value == claim.token()))
         });
         for lease in &own {
             lease.lose(name, Cause::Forced);
@@ -96,11 +96,8 @@ impl Engine {
         time_left: Option<Duration>,
     ) -> Result<bool, Fault> {
         let (delay, timeout) = (self.settings.delays.restart, self.settings.timeout);
-        let claim = |holder: &Holder| Claim {
-            key: key.to_owned(),
-            token: token::without_suffix(&holder.value).to_owned(),
-            mode: Mode::Exclusive,
-        };
+        let claim =
+            |it: &Holder| Claim::new(["", key], token::without_suffix(&it.value), Mode::Exclusive);
         let claims: Vec<Claim> = holders.iter().map(claim).collect();
         // If this call goes no further, the marker lasts until the holder's next renewal finds it.
         let life = time_left.unwrap_or_default().max(delay + timeout);
@@ -113,7 +110,7 @@ impl Engine {
             self.mark(&claims, delay).await?;
         }
         let (markers, over) = (
-            BTreeSet::from_iter(claims.iter().map(|it| [&it.token, DELAY_SUFFIX].concat())),
+            BTreeSet::from_iter(claims.iter().map(|it| [it.token(), DELAY_SUFFIX].concat())),
             self.now() + delay + timeout,
         );
         loop {
@@ -130,7 +127,7 @@ impl Engine {
     async fn mark(self: &Arc<Self>, claims: &[Claim], life: Duration) -> Result<bool, Fault> {
         let marks = claims.iter().map(async |claim| {
             let send = || self.backend.release(claim, Some(Marker::delay(life)));
-            self.retry().run(&claim.key, send).await
+            self.retry().run(claim.key(), send).await
         });
         Ok(try_join_all(marks).await?.contains(&true))
     }
@@ -138,7 +135,7 @@ impl Engine {
     /// This client is told too, since its key may be between two calls of a batch, or in a reply that
     /// nobody has read yet.
     async fn alarm(self: &Arc<Self>, claims: &[Claim]) -> Result<(), Fault> {
-        let clients = BTreeSet::from_iter(claims.iter().filter_map(|it| token::client(&it.token)));
+        let clients = BTreeSet::from_iter(claims.iter().filter_map(|it| token::client(it.token())));
         let mark = format!("{}:{}", self.mint.client(), self.keys.serial());
         let alarms = clients.into_iter().map(async |client| {
             let send = || self.backend.set_alarm(client, &mark);

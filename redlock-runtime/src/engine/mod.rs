@@ -139,21 +139,22 @@ impl Engine {
     }
 
     /// A claim with a new token, for a call that began at `since`.
-    fn claim(&self, key: String, call: &Call, since: SystemTime) -> Arc<Claim> {
-        let (options, identity) = (&call.options, call.identity(self.name(&key)));
+    fn claim(&self, name: &str, call: &Call, since: SystemTime) -> Arc<Claim> {
+        let (options, identity) = (&call.options, call.identity(name));
         // A marker that `min_hold` may lengthen would give a wrong time.
         let once = options.once.filter(|once| *once >= options.min_hold);
         let token = self.mint.token(since, once, options.function, identity);
-        Arc::new(Claim {
-            key,
-            token: self.settings.format.value(token, since),
-            mode: options.mode,
-        })
+        let token = self.settings.format.value(token, since);
+        Arc::new(Claim::new(
+            [&self.settings.stem, name],
+            &token,
+            options.mode,
+        ))
     }
 
     /// Sends a shortcut, unless the call would fail fast without asking.
     fn shortcut(&self, claim: &Claim, errand: Errand, options: &Options) -> Option<Sent> {
-        let is_out = || options.fails_fast() && self.known_outage(&claim.key).is_some();
+        let is_out = || options.fails_fast() && self.known_outage(claim.key()).is_some();
         (self.capabilities.has_shortcuts && !is_out())
             .then(|| self.backend.shortcut(claim, errand))?
     }

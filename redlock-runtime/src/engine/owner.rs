@@ -111,7 +111,7 @@ impl Owner {
         if let Some(sent) = &mut sent
             && sent.is_prompt_yes().await
         {
-            engine.note_answer(&release.claim.key, options);
+            engine.note_answer(release.claim.key(), options);
             release.answered(engine, failovers);
             return Ok(());
         }
@@ -131,7 +131,7 @@ impl Owner {
         sent.iter()
             .for_each(|sent| retry.note_shortcut(sent, release.decided));
         let reply = self.ask(&release, sent, &mut retry).await;
-        let key = engine.name(&release.claim.key);
+        let key = engine.name(release.claim.key());
         let outcome = match (&reply, loss) {
             (Ok(true), _) => Ok(()),
             (_, Some(loss)) => Err(loss.clone()),
@@ -187,10 +187,10 @@ impl Owner {
                 }
             }
         };
-        let held = retry.run(&claim.key, request).await?;
+        let held = retry.run(claim.key(), request).await?;
         let marks_free = release.marker.as_ref().is_some_and(|marker| marker.if_free);
         if !held && marks_free && self.lease.may_have_been_held() {
-            return retry.run(&claim.key, || send(true)).await;
+            return retry.run(claim.key(), || send(true)).await;
         }
         Ok(held)
     }

@@ -207,8 +207,8 @@ pub(crate) fn millis(duration: Duration) -> u64 {
 /// Much cheaper for the server than a script, and enough when the key is free.
 pub(crate) fn bare_set(claim: &Claim, term: Duration) -> Request {
     Request::new("SET")
-        .arg(&claim.key)
-        .arg(&claim.token)
+        .arg(claim.key())
+        .arg(claim.token())
         .arg("NX")
         .arg("PX")
         .arg(millis(term))

@@ -56,10 +56,30 @@ impl Mode {
 
 /// A key, and the token under which it is wanted or held. A token is never used after its release.
 pub(crate) struct Claim {
-    /// With the prefix.
-    pub(crate) key: String,
-    pub(crate) token: String,
+    /// The key and then the token, which share an allocation since a client may hold a million.
+    text: Box<str>,
+    key_length: usize,
     pub(crate) mode: Mode,
+}
+
+impl Claim {
+    /// `stem` and `name` make the key.
+    pub(crate) fn new([stem, name]: [&str; 2], token: &str, mode: Mode) -> Self {
+        Self {
+            text: [stem, name, token].concat().into(),
+            key_length: stem.len() + name.len(),
+            mode,
+        }
+    }
+
+    /// With the prefix.
+    pub(crate) fn key(&self) -> &str {
+        &self.text[..self.key_length]
+    }
+
+    pub(crate) fn token(&self) -> &str {
+        &self.text[self.key_length..]
+    }
 }
 
 /// One request to acquire a key.

@@ -1,5 +1,6 @@
 //! One server's connections: a set for each tokio runtime that uses it.
 
+use std::cell::Cell;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
@@ -153,10 +154,23 @@ impl Node {
 
     /// See [`Topology::send_directly`](super::Topology::send_directly).
     pub(super) fn send_directly(&self, request: &Request, is_gated: bool) -> Option<Pending> {
-        let runtime = self.dial.host.runtime()?;
-        let is_ours = |link: &&Link| link.runtime == runtime && link.purpose == Purpose::Commands;
-        let connection = lock(&self.links).iter().rfind(is_ours)?.connection.clone();
-        connection.send_directly(request, || !is_gated || self.is_admitted())
+        // Each thread remembers the connection that it last used, and so needs no mutex to find it.
+        // An epoch is one node's alone.
+        thread_local! {
+            static LAST: Cell<Option<(u64, RuntimeId, Arc<Connection>)>> = const { Cell::new(None) };
+        }
+        let (epoch, runtime) = (self.epoch(), self.dial.host.runtime()?);
+        let last = LAST.try_with(Cell::take).ok()?;
+        let connection = match last.filter(|last| (last.0, last.1) == (epoch, runtime)) {
+            Some((.., connection)) => connection,
+            None => {
+                let is_ours = |it: &&Link| it.runtime == runtime && it.purpose == Purpose::Commands;
+                lock(&self.links).iter().rfind(is_ours)?.connection.clone()
+            }
+        };
+        let pending = connection.send_directly(request, || !is_gated || self.is_admitted())?;
+        LAST.set(Some((epoch, runtime, connection)));
+        Some(pending)
     }
 
     /// Opens the connection for renewals now, since there may be no credentials by the first one.

@@ -1,9 +1,9 @@
 //! Commands and scripts, ready to send.
 
-use std::io::Write;
+use std::io;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use redis::{Arg, Cmd, FromRedisValue, RedisWrite, Value};
+use redis::{FromRedisValue, RedisWrite, ToRedisArgs, Value};
 
 use crate::base::fault::Fault;
 
@@ -32,11 +32,30 @@ impl Script {
 
     /// Starts a call with `keys` keys, which the caller adds before the arguments.
     pub(crate) fn call(&'static self, keys: usize) -> Request {
-        let mut command = Cmd::with_capacity(12, 320);
-        command.arg("EVALSHA").arg(&self.hash).arg(keys);
         Request {
-            script: Some((self, keys)),
-            ..Request::of(command)
+            script: Some(self),
+            keys,
+            ..Request::with_capacity(320)
+        }
+    }
+
+    /// Appends the start of a call to `out`. A script's first use on a connection carries its source,
+    /// so that it runs in its turn and even if nobody is left to answer a `NOSCRIPT`.
+    pub(super) fn write_head(
+        &self,
+        out: &mut Vec<u8>,
+        loaded: &mut u64,
+        keys: usize,
+        words: usize,
+    ) {
+        let (command, script) = match *loaded & self.bit {
+            0 => ("EVAL", self.source),
+            _ => ("EVALSHA", &*self.hash),
+        };
+        *loaded |= self.bit;
+        write_header(out, b'*', 3 + words);
+        for word in [command, script, itoa::Buffer::new().format(keys)] {
+            write_word(out, &[word.as_bytes()]);
         }
     }
 }
@@ -71,99 +90,142 @@ impl PartialEq for Merge {
     }
 }
 
+/// Its words are kept as they will be sent. The `redis` crate's `Cmd` would be encoded again for
+/// each write, and twice for a merge, which took a seventh of a call's instructions.
 #[derive(Clone)]
 pub(crate) struct Request {
-    command: Cmd,
-    /// With its number of keys.
-    script: Option<(&'static Script, usize)>,
+    /// For a script, only the keys and arguments.
+    bytes: Vec<u8>,
+    words: usize,
+    script: Option<&'static Script>,
+    keys: usize,
+    /// Where the keys end in `bytes`.
+    end_of_keys: usize,
+    /// It carries the source of its script, whether or not the server should have that.
+    has_source: bool,
     pub(super) merge: Option<Merge>,
     /// It must run even if nobody awaits it any more, as a release must and an acquire must not.
     pub(crate) is_final: bool,
 }
 
+/// Encoded words, and how many they are.
+pub(super) type Words<'a> = (&'a [u8], usize);
+
 impl Request {
     pub(crate) fn new(name: &str) -> Self {
-        let mut command = Cmd::with_capacity(6, 128);
-        command.arg(name);
-        Self::of(command)
+        Self::with_capacity(160).arg(name)
     }
 
-    fn of(command: Cmd) -> Self {
+    fn with_capacity(bytes: usize) -> Self {
         Self {
-            command,
+            bytes: Vec::with_capacity(bytes),
+            words: 0,
             script: None,
+            keys: 0,
+            end_of_keys: 0,
+            has_source: false,
             merge: None,
             is_final: false,
         }
     }
 
-    /// Lets this call of a script become part of one call of `script`, with others of its `group`
-    /// that share its write. [`Merge`] says what that script must do.
-    pub(crate) fn merging(self, script: &'static Script, group: usize) -> Self {
-        let merge = Some(Merge { script, group });
-        Self { merge, ..self }
+    #[inline]
+    pub(crate) fn arg(mut self, value: impl ToRedisArgs) -> Self {
+        value.write_redis_args(&mut self);
+        self
     }
 
     /// Adds one argument that is made of `pieces`.
+    #[inline]
     pub(crate) fn joined(mut self, pieces: &[&[u8]]) -> Self {
-        let mut argument = self.command.writer_for_next_arg();
-        // It writes to memory, which cannot fail.
-        pieces
-            .iter()
-            .for_each(|piece| drop(argument.write_all(piece)));
-        drop(argument);
+        self.push(pieces);
         self
     }
 
-    /// Copies the keys and the other arguments of a script's call.
-    pub(super) fn copy_arguments(&self, keys: &mut Cmd, others: &mut Cmd) {
-        let mut arguments = arguments(&self.command).skip(3);
-        let count = self.script.map_or(0, |(_, keys)| keys);
-        (arguments.by_ref().take(count)).for_each(|key| keys.write_arg(key));
-        arguments.for_each(|other| others.write_arg(other));
+    fn push(&mut self, pieces: &[&[u8]]) {
+        write_word(&mut self.bytes, pieces);
+        self.words += 1;
+        if self.words == self.keys {
+            self.end_of_keys = self.bytes.len();
+        }
     }
 
-    /// Adds all the arguments of `command`.
-    pub(super) fn extend(mut self, command: &Cmd) -> Self {
-        arguments(command).for_each(|it| self.command.write_arg(it));
+    /// Lets this call of a script become part of one call of `script`, with others of its `group`
+    /// that share its write. [`Merge`] says what that script must do.
+    pub(crate) fn merging(mut self, script: &'static Script, group: usize) -> Self {
+        self.merge = Some(Merge { script, group });
         self
     }
 
-    pub(crate) fn arg(mut self, value: impl redis::ToRedisArgs) -> Self {
-        self.command.arg(value);
-        self
+    /// The keys of a script's call, and its other arguments.
+    pub(super) fn arguments(&self) -> [Words<'_>; 2] {
+        let (keys, others) = self.bytes.split_at(self.end_of_keys);
+        [(keys, self.keys), (others, self.words - self.keys)]
     }
 
-    /// Appends the request to `out`. A script's first use on a connection carries its source, so
-    /// that it runs in its turn and even if nobody is left to answer a `NOSCRIPT`.
+    /// Appends the request to `out`. `loaded` has a bit for each script that was sent there before.
     pub(super) fn write(&self, out: &mut Vec<u8>, loaded: &mut u64) {
         match self.script {
-            Some((script, _)) if *loaded & script.bit == 0 => {
-                *loaded |= script.bit;
-                self.eval(script).write_packed_command(out);
+            Some(script) if self.has_source => {
+                script.write_head(out, &mut 0, self.keys, self.words)
             }
-            _ => self.command.write_packed_command(out),
+            Some(script) => script.write_head(out, loaded, self.keys, self.words),
+            None => write_header(out, b'*', self.words),
         }
+        out.extend_from_slice(&self.bytes);
     }
 
     /// The same call as an `EVAL`, if it is one of a script.
     pub(super) fn with_source(&self) -> Option<Self> {
-        Some(Self::of(self.eval(self.script?.0)))
-    }
-
-    fn eval(&self, script: &Script) -> Cmd {
-        let mut eval = redis::cmd("EVAL");
-        eval.arg(script.source);
-        (arguments(&self.command).skip(2)).for_each(|it| eval.write_arg(it));
-        eval
+        self.script.map(|_| Self {
+            has_source: true,
+            is_final: false,
+            ..self.clone()
+        })
     }
 }
 
-fn arguments(command: &Cmd) -> impl Iterator<Item = &[u8]> {
-    command.args_iter().filter_map(|argument| match argument {
-        Arg::Simple(bytes) => Some(bytes),
-        _ => None,
-    })
+impl RedisWrite for Request {
+    fn write_arg(&mut self, word: &[u8]) {
+        self.push(&[word]);
+    }
+
+    fn writer_for_next_arg(&mut self) -> impl io::Write + '_ {
+        Word(self, Vec::new())
+    }
+}
+
+/// An argument that is being written, and is added when this is dropped.
+struct Word<'a>(&'a mut Request, Vec<u8>);
+
+impl io::Write for Word<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.1.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Drop for Word<'_> {
+    fn drop(&mut self) {
+        self.0.push(&[&self.1]);
+    }
+}
+
+fn write_word(out: &mut Vec<u8>, pieces: &[&[u8]]) {
+    let length = pieces.iter().map(|piece| piece.len()).sum();
+    out.reserve(length + 16);
+    write_header(out, b'$', length);
+    pieces.iter().for_each(|piece| out.extend_from_slice(piece));
+    out.extend_from_slice(b"\r\n");
+}
+
+fn write_header(out: &mut Vec<u8>, kind: u8, number: usize) {
+    out.push(kind);
+    out.extend(itoa::Buffer::new().format(number).bytes());
+    out.extend_from_slice(b"\r\n");
 }
 
 /// Converts a reply that is not an error.
@@ -171,4 +233,19 @@ pub(crate) fn decode<T: FromRedisValue>(reply: Value) -> Result<T, Fault> {
     T::from_redis_value(reply)
         // The parser's own error quotes the reply, which may hold keys or values.
         .map_err(|_| Fault::may_have_run("Redis gave a reply of an unexpected form"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_is_encoded_as_the_redis_crate_would() {
+        let (text, mut ours) = ("é\0\r\n".repeat(300), Vec::new());
+        let request = Request::new("SET").arg((&text, "", -1, true, None::<u8>, 1.5));
+        request.joined(&[b"a", b"b"]).write(&mut ours, &mut 0);
+        let mut theirs = redis::cmd("SET");
+        theirs.arg((&text, "", -1, true, None::<u8>, 1.5)).arg("ab");
+        assert_eq!(ours, theirs.get_packed_command());
+    }
 }

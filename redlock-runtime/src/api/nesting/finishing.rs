@@ -40,12 +40,12 @@ impl Frame {
     /// the body that it helped, and is then a plain call again.
     pub(in crate::api) fn is_droppable(&self) -> bool {
         let is_helping = || current().is_some_and(|caller| caller.lends_to_finish(&self.lease));
-        !self.shields.are_up() && (!self.finishes() || self.fate == Fate::Helps && !is_helping())
+        !self.is_shielded() && (!self.finishes() || self.fate == Fate::Helps && !is_helping())
     }
 
     /// Has `waker` woken when the last shield over its body is lowered.
     pub(in crate::api) fn wake_when_droppable(&self, waker: &Waker) {
-        self.shields.wake_when_down(waker);
+        (self.shields().iter()).for_each(|shields| shields.wake_when_down(waker));
     }
 
     /// Its async body is about to be polled for the first time. Until then, the bodies around it may
@@ -68,7 +68,7 @@ impl Frame {
     /// An error that reached this body could end it, by `?` or a panic, under a call that is still
     /// finishing. But that call may be waiting for this one, so the wait lasts for one `ttl` at most.
     pub(in crate::api) async fn await_drop(&self) {
-        if self.shields.are_up() {
+        if self.is_shielded() {
             self.lease
                 .engine()
                 .host
@@ -87,6 +87,10 @@ impl Frame {
         lenders.any(|lender| lender.frame.is_finishing())
     }
 
+    fn is_shielded(&self) -> bool {
+        self.shields().is_some_and(Shields::are_up)
+    }
+
     fn is_finishing(&self) -> bool {
         let is_helping = || (self.outer.as_ref()).is_some_and(|it| it.lends_to_finish(&self.lease));
         !self.has_left.load(SeqCst)
@@ -95,6 +99,6 @@ impl Frame {
 
     fn outer_shields(&self) -> impl Iterator<Item = &Shields> {
         let enclosing = self.outwards().skip(1).take_while(|_| self.finishes());
-        enclosing.map(|frame| &frame.shields)
+        enclosing.map(|frame| &frame.kin().shields)
     }
 }

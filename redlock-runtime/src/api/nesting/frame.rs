@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::iter::successors;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use tokio::sync::{OwnedRwLockReadGuard, OwnedRwLockWriteGuard, RwLock};
 
@@ -33,7 +33,6 @@ pub(in crate::api) struct InFrame(Option<Current>);
 pub(in crate::api) struct Frame {
     pub(in crate::api) lease: Lease,
     pub(super) fate: Fate,
-    pub(super) shields: Shields,
     /// Its async body has started.
     pub(super) has_arrived: AtomicBool,
     /// Its async body has returned or been dropped.
@@ -45,6 +44,14 @@ pub(in crate::api) struct Frame {
     /// A call in its body has failed, and had no way to say so.
     lacks_work: AtomicBool,
     pub(super) outer: Option<Arc<Frame>>,
+    /// Most bodies make no call and are made by none, and so have no use for this.
+    kin: OnceLock<Box<Kin>>,
+}
+
+/// A frame's ties to the calls in and around it.
+#[derive(Default)]
+pub(super) struct Kin {
+    pub(super) shields: Shields,
     /// For a detached body, the one that made the call, while that waits for it.
     caller: Mutex<Option<Arc<Frame>>>,
     /// The turns that its own call took, if that re-entered anything.
@@ -126,20 +133,33 @@ impl Frame {
             Style::Detached => (None, around),
             Style::Guard => (None, None),
         };
+        let kin = (caller.is_some() || turns.is_some()).then(|| {
+            Box::new(Kin {
+                caller: Mutex::new(caller),
+                own_turns: turns.map(Arc::downgrade),
+                ..Kin::default()
+            })
+        });
         Arc::new(Self {
             lease,
             fate,
-            shields: Shields::default(),
             has_arrived: AtomicBool::new(false),
             has_left: AtomicBool::new(false),
             refuses_skips: is_in_once && !choices.allows_skip,
             blocks: choices.style == Style::Blocking,
             lacks_work: AtomicBool::new(false),
             outer,
-            caller: Mutex::new(caller),
-            own_turns: turns.map(Arc::downgrade),
-            turns: Mutex::default(),
+            kin: kin.map(OnceLock::from).unwrap_or_default(),
         })
+    }
+
+    pub(super) fn kin(&self) -> &Kin {
+        self.kin.get_or_init(Box::default)
+    }
+
+    /// Its shields, unless none was ever raised.
+    pub(super) fn shields(&self) -> Option<&Shields> {
+        Some(&self.kin.get()?.shields)
     }
 
     pub(in crate::api) fn enter(self: &Arc<Self>) -> InFrame {
@@ -152,7 +172,7 @@ impl Frame {
     }
 
     pub(super) fn caller(&self) -> Option<Arc<Self>> {
-        lock(&self.caller).clone()
+        lock(&self.kin.get()?.caller).clone()
     }
 
     /// This frame and those around it, from the inside out.
@@ -174,7 +194,7 @@ impl Frame {
             .filter(|frame| frame.is_of(engine))
             .find_map(|frame| {
                 let holder = frame.lease.holder_of(key)?;
-                let inherited = match &frame.own_turns {
+                let inherited = match frame.kin.get().and_then(|kin| kin.own_turns.as_ref()) {
                     Some(turns) => Some(turns.upgrade()?),
                     None => None,
                 };
@@ -193,6 +213,6 @@ pub(in crate::api) struct Awaiting(pub(in crate::api) Arc<Frame>);
 
 impl Drop for Awaiting {
     fn drop(&mut self) {
-        lock(&self.0.caller).take();
+        lock(&self.0.kin().caller).take();
     }
 }

@@ -177,7 +177,7 @@ async fn take_turns(
     } in held
     {
         turns.extend(inherited.clone().map(Turn::Inherited));
-        let line = lock(&frame.turns)
+        let line = lock(&frame.kin().turns)
             .entry((*key).to_owned())
             .or_default()
             .clone();

@@ -4,7 +4,7 @@
 //! a body that blocks its thread keeps its lock, and a runtime that dies leaves no key behind.
 //!
 //! Each lease says when it next wants to be looked at, and the [`Schedule`] keeps the leases in that
-//! order. One task sleeps until the first is due, and then *visits* it. A call that ends before its
+//! order. A task sleeps until the first is due, and then *visits* it. A call that ends before its
 //! first visit only adds an entry and removes it, and does not wake that task.
 //!
 //! A visit finds one of two things. If the lease is held, it joins the backlog of [`Renewals`]. A
@@ -33,10 +33,11 @@ pub(super) use self::pulse::Quiet;
 pub(super) use self::releases::{Escort, PendingRelease, Releases};
 use self::renewals::Renewals;
 use self::schedule::Schedule;
+pub(super) use self::schedule::ShardId;
 use crate::host::Host;
 
 pub(super) struct Keeper {
-    pub(super) schedule: Arc<Schedule>,
+    pub(super) schedule: Schedule,
     pub(super) renewals: Renewals,
     pub(super) releases: Releases,
     pub(super) pulse: Pulse,
@@ -46,7 +47,7 @@ impl Keeper {
     /// Unless it `visits`, it only lists the leases.
     pub(super) fn new(host: Arc<dyn Host>, visits: bool) -> Self {
         Self {
-            schedule: Schedule::new(host, visits),
+            schedule: Schedule::new(&host, visits),
             renewals: Renewals::default(),
             releases: Releases::default(),
             pulse: Pulse::default(),

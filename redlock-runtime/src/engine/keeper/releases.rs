@@ -113,7 +113,7 @@ impl PendingRelease {
         };
         let mut retry = Retry::new(engine, false).allowing(left);
         let fault = loop {
-            let Err(fault) = retry.await_reply(&claim.key, send()).await else {
+            let Err(fault) = retry.await_reply(claim.key(), send()).await else {
                 on_answer.notify_waiters();
                 return true;
             };
@@ -129,11 +129,11 @@ impl PendingRelease {
                     break fault;
                 }
             }
-            if let Err(fault) = retry.pause(&claim.key, fault).await {
+            if let Err(fault) = retry.pause(claim.key(), fault).await {
                 break fault;
             }
         };
-        let key = engine.name(&claim.key).to_owned();
+        let key = engine.name(claim.key()).to_owned();
         engine.log_aside(
             move || tracing::debug!(key, %fault, "gave up releasing a lock, which expires instead"),
         );
@@ -142,10 +142,10 @@ impl PendingRelease {
 
     /// Where callers race, nothing else may tell this client's next one that the key is free.
     fn wake_racer(&self, engine: &Engine) {
-        if !engine.backend.queues(&self.claim.key) {
+        if !engine.backend.queues(self.claim.key()) {
             engine
                 .keys
-                .wake(engine.name(&self.claim.key), QUEUE, |line| line.first());
+                .wake(engine.name(self.claim.key()), QUEUE, |line| line.first());
         }
     }
 }

@@ -118,7 +118,7 @@ async fn send_group(engine: &Engine, group: &[Renewal]) {
 
     let mut faults = faults.into_iter().flatten();
     if let Some((renewal, fault)) = faults.next() {
-        let (key, others) = (engine.name(&renewal.claim.key).to_owned(), faults.count());
+        let (key, others) = (engine.name(renewal.claim.key()).to_owned(), faults.count());
         engine.log_aside(
             move || tracing::warn!(key, others, %fault, "cannot renew the lock; trying again"),
         );

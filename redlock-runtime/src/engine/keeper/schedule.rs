@@ -1,6 +1,7 @@
-//! One client's leases by when they are due, and the task that visits them.
+//! One client's leases by when they are due, and the tasks that visit them.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -14,7 +15,18 @@ use crate::host::{Host, Moment, yield_now};
 /// Timers stand still while the machine is suspended, so none is set for longer than this.
 const LONGEST_SLEEP: Duration = Duration::from_secs(1);
 
-pub(in crate::engine) struct Schedule {
+/// Every call is booked and taken out again. So each thread books in a shard of its own, as far as
+/// these go round, and calls on different cores do not meet at a mutex.
+const SHARDS: usize = 8;
+
+pub(in crate::engine) struct Schedule([Arc<Shard>; SHARDS]);
+
+/// Which shard a lease is booked in.
+#[derive(Clone, Copy)]
+pub(in crate::engine) struct ShardId(u8);
+
+#[repr(align(64))] // off the cache lines of the others
+struct Shard {
     host: Arc<dyn Host>,
     /// If not, it only lists the leases, and has no task.
     visits: bool,
@@ -30,8 +42,51 @@ struct Bookings {
     alarm: Moment,
 }
 
+impl ShardId {
+    pub(in crate::engine) fn of_this_thread() -> Self {
+        static THREADS: AtomicU8 = AtomicU8::new(0);
+        thread_local! {
+            static OWN: u8 = THREADS.fetch_add(1, Relaxed) % SHARDS as u8;
+        }
+        Self(OWN.with(|own| *own))
+    }
+}
+
 impl Schedule {
-    pub(super) fn new(host: Arc<dyn Host>, visits: bool) -> Arc<Self> {
+    pub(super) fn new(host: &Arc<dyn Host>, visits: bool) -> Self {
+        Self(std::array::from_fn(|_| Shard::new(host.clone(), visits)))
+    }
+
+    /// Moves the lease's visit from `former` to `due`.
+    pub(in crate::engine) fn book(
+        &self,
+        lease: &OwnLease,
+        former: Option<Moment>,
+        due: Option<Moment>,
+    ) {
+        self.0[usize::from(lease.shard().0)].book(lease, former, due);
+    }
+
+    /// Every lease that is live, or whose release is not yet confirmed.
+    pub(in crate::engine) fn leases(&self) -> Vec<OwnLease> {
+        let mut leases = Vec::new();
+        for shard in &self.0 {
+            leases.extend(lock(&shard.bookings).leases.values().cloned());
+        }
+        leases
+    }
+
+    pub(super) fn len(&self) -> usize {
+        (self
+            .0
+            .iter()
+            .map(|shard| lock(&shard.bookings).leases.len()))
+        .sum()
+    }
+}
+
+impl Shard {
+    fn new(host: Arc<dyn Host>, visits: bool) -> Arc<Self> {
         let bookings = Bookings {
             leases: BTreeMap::new(),
             alarm: Moment::NEVER,
@@ -44,13 +99,7 @@ impl Schedule {
         })
     }
 
-    /// Moves the lease's visit from `former` to `due`.
-    pub(in crate::engine) fn book(
-        self: &Arc<Self>,
-        lease: &OwnLease,
-        former: Option<Moment>,
-        due: Option<Moment>,
-    ) {
+    fn book(self: &Arc<Self>, lease: &OwnLease, former: Option<Moment>, due: Option<Moment>) {
         let mut bookings = lock(&self.bookings);
         let booked = former.and_then(|former| bookings.leases.remove(&(former, lease.id())));
         let Some(due) = due else { return };
@@ -67,15 +116,6 @@ impl Schedule {
         } else if due < alarm {
             self.on_earlier_alarm.notify_one();
         }
-    }
-
-    /// Every lease that is live, or whose release is not yet confirmed.
-    pub(in crate::engine) fn leases(&self) -> Vec<OwnLease> {
-        lock(&self.bookings).leases.values().cloned().collect()
-    }
-
-    pub(super) fn len(&self) -> usize {
-        lock(&self.bookings).leases.len()
     }
 
     /// Ends when nothing is booked, so that it does not outlive its client.
@@ -98,7 +138,7 @@ impl Schedule {
         }
     }
 
-    /// They stay booked until their visit books anew, so that [`leases`](Self::leases) finds them.
+    /// They stay booked until their visit books anew, so that [`Schedule::leases`] finds them.
     fn take_due(&self, now: Moment) -> (Vec<OwnLease>, Moment) {
         let mut bookings = lock(&self.bookings);
         let due = bookings.leases.range(..=(now, u64::MAX)).take(GROUP);

@@ -11,7 +11,7 @@ mod place;
 mod state;
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
 
 pub(super) use self::line::{Awaiting, Done, Spot};
@@ -35,6 +35,8 @@ pub(super) const TURN: Awaiting = Awaiting("Turn");
 pub(super) struct Keys {
     shards: [Apart<Mutex<Shard>>; SHARDS],
     serial: Apart<AtomicU64>,
+    /// How many keys have more than a holder.
+    eventful: Apart<AtomicUsize>,
     /// The names of the keys that have a [run](fairness::Run), oldest first.
     runs: Mutex<VecDeque<Box<str>>>,
 }
@@ -54,7 +56,13 @@ impl Keys {
         let mut unknown = Packed::Empty;
         let known = shard.get_mut(name);
         let (is_known, packed) = (known.is_some(), known.unwrap_or(&mut unknown));
+        let was_eventful = packed.is_eventful();
         let outcome = packed.change(work);
+        match (was_eventful, packed.is_eventful()) {
+            (false, true) => _ = self.eventful.fetch_add(1, SeqCst),
+            (true, false) => _ = self.eventful.fetch_sub(1, SeqCst),
+            _ => {}
+        }
         match (is_known, matches!(packed, Packed::Empty)) {
             (true, true) => drop(shard.remove(name)),
             (false, false) => drop(shard.insert(name.into(), unknown)),
@@ -79,7 +87,8 @@ impl Keys {
 
     /// Whether the client has nothing to do with `name` but perhaps to hold it.
     pub(super) fn is_calm(&self, name: &str) -> bool {
-        !matches!(self.shard(name).get(name), Some(Packed::Whole(_)))
+        self.eventful.load(SeqCst) == 0
+            || !self.shard(name).get(name).is_some_and(Packed::is_eventful)
     }
 
     pub(super) fn has_line(&self, name: &str, awaiting: Awaiting) -> bool {

@@ -106,6 +106,10 @@ fn outlasts_lapse(lease: &OwnLease) -> bool {
 }
 
 impl Packed {
+    pub(super) fn is_eventful(&self) -> bool {
+        matches!(self, Self::Whole(_))
+    }
+
     pub(super) fn lines(&self) -> &[Line] {
         match self {
             Self::Whole(state) => &state.lines,

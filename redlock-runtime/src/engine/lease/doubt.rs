@@ -29,8 +29,8 @@ impl OwnLease {
         !self.is_sure()
             && self.update(|state, now| {
                 let is_paused = self.doubts(state, now);
-                if is_paused && !state.paused.iter().any(|known| known.will_wake(waker)) {
-                    state.paused.push(waker.clone());
+                if is_paused {
+                    state.pause(waker);
                 }
                 is_paused
             })

@@ -38,7 +38,7 @@ impl OwnLease {
     }
 
     pub(super) fn index_of(&self, state: &State, name: &str) -> Option<usize> {
-        let order = |held: &HeldKey| self.engine().name(&held.claim.key).cmp(name);
+        let order = |held: &HeldKey| self.engine().name(held.claim.key()).cmp(name);
         state.held.binary_search_by(order).ok()
     }
 
@@ -74,7 +74,7 @@ impl OwnLease {
             Ok(held.then_some(fence))
         };
         let mut retry = Retry::for_lease(engine, self.options());
-        let drawn = retry.run(&claim.key, draw).await;
+        let drawn = retry.run(claim.key(), draw).await;
         if matches!(drawn, Ok(None)) {
             self.update(|state, _| state.vanished(&claim, engine.failovers()));
         }

@@ -28,7 +28,7 @@ mod renewal;
 mod state;
 mod watching;
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Waker;
 use std::thread::ThreadId;
 
@@ -39,8 +39,9 @@ pub(crate) use self::loss::Cause;
 pub(super) use self::renewal::Renewal;
 pub(super) use self::state::HeldKey;
 use self::state::State;
+use super::keeper::ShardId;
 use super::keys::TURN;
-use super::{Call, Engine, Options};
+use super::{Call, Engine, Identities, Options};
 use crate::base::lock;
 use crate::base::watch::Watch;
 use crate::error::LockError;
@@ -53,14 +54,17 @@ pub(crate) struct OwnLease(Arc<Shared>);
 struct Shared {
     engine: Arc<Engine>,
     id: u64,
-    call: Call,
+    keys: Arc<[String]>,
+    options: Arc<Options>,
+    identities: Option<Arc<Identities>>,
     state: Mutex<State>,
     /// For the body's task, which can then check and be told without a mutex or a future of its own.
     watch: Watch,
     /// For any other task that waits for the end.
-    on_change: Notify,
+    on_change: OnceLock<Box<Notify>>,
     /// Where it was acquired.
     thread: ThreadId,
+    shard: ShardId,
 }
 
 impl OwnLease {
@@ -68,11 +72,14 @@ impl OwnLease {
         Self(Arc::new(Shared {
             engine: engine.clone(),
             id: engine.keys.serial(),
-            call: call.clone(),
+            keys: call.keys.clone(),
+            options: call.options.clone(),
+            identities: call.identities.clone(),
             state: Mutex::new(State::new(call.options.clone())),
             watch: Watch::new(Moment::NEVER.0),
-            on_change: Notify::new(),
+            on_change: OnceLock::new(),
             thread: std::thread::current().id(),
+            shard: ShardId::of_this_thread(),
         }))
     }
 
@@ -81,16 +88,20 @@ impl OwnLease {
     }
 
     pub(crate) fn options(&self) -> &Options {
-        &self.0.call.options
+        &self.0.options
     }
 
     pub(crate) fn id(&self) -> u64 {
         self.0.id
     }
 
+    pub(super) fn shard(&self) -> ShardId {
+        self.0.shard
+    }
+
     /// Sorted, and without the prefix. A call that only re-enters has none.
     pub(crate) fn keys(&self) -> &[String] {
-        &self.0.call.keys
+        &self.0.keys
     }
 
     pub(crate) fn covers(&self, name: &str) -> bool {
@@ -179,7 +190,7 @@ impl OwnLease {
         let sure_until = state.sure_until(engine.failovers());
         self.0.watch.set_sure_until(sure_until.0);
         let resumed = match now < sure_until || !state.is_held() {
-            true => std::mem::take(&mut state.paused),
+            true => state.resume(),
             false => Vec::new(),
         };
         self.0

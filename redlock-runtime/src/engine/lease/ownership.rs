@@ -5,6 +5,7 @@ use super::{Cause, OwnLease, log_loss};
 use crate::backend::Backend;
 use crate::base::lock;
 use crate::engine::FoundMarker;
+use crate::engine::acquire::identity;
 use crate::engine::keeper::PendingRelease;
 use crate::engine::keys::{Done, TURN};
 use crate::error::LockError;
@@ -68,18 +69,18 @@ impl OwnLease {
 
     /// Marks a `once` run as succeeded.
     pub(crate) fn complete(&self) {
-        lock(&self.0.state).completed.get_or_insert(None);
+        lock(&self.0.state).rare().completed.get_or_insert(None);
     }
 
     /// As `complete`, with something to store. It counts even after a loss, if the key is still free.
     pub(crate) fn complete_storing(&self, stored: Stored) {
-        lock(&self.0.state).completed = Some(Some(stored.clone()));
+        lock(&self.0.state).rare().completed = Some(Some(stored.clone()));
         let (engine, name) = (self.engine(), &self.keys()[0]);
         let done = || Done {
             asked: engine.now(),
             marker: FoundMarker {
                 key: name.clone(),
-                identity: self.0.call.identity(name).to_owned(),
+                identity: identity(self.0.identities.as_deref(), name).to_owned(),
                 stored: Some(stored),
             },
             has_read_stored: true,
@@ -105,7 +106,7 @@ impl OwnLease {
         let state = lock(&self.0.state);
         // A success is marked at the owner's release, which needs the token in place.
         // And a release would tell whoever has broken the lock that the body has stopped.
-        if state.completed.is_some()
+        if state.completed().is_some()
             || state.closed.is_some()
             || state.may_be_broken(&engine.full_key(name))
         {

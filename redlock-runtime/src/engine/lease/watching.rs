@@ -12,7 +12,7 @@ use super::state::State;
 use super::{Cause, OwnLease};
 use crate::base::lock;
 use crate::engine::Options;
-use crate::host::Moment;
+use crate::host::{Moment, Task};
 use crate::protocol::{FOREVER, HEARTBEAT};
 
 /// A waiting call that misses this many heartbeats loses its keys, as it does its place in a queue.
@@ -44,8 +44,10 @@ impl OwnLease {
     pub(crate) async fn ended_for(&self, user: &Options) {
         let mut run_out = pin!(self.run_out(user));
         loop {
-            let changed = pin!(self.0.on_change.notified());
+            let changed = pin!(self.0.on_change.get_or_init(Box::default).notified());
+            // The second look takes the mutex, after which an end is sure to see `on_change`.
             if self.has_ended_for(user)
+                || self.is_known_to_have_ended_for(user)
                 || matches!(select(&mut run_out, changed).await, Either::Left(_))
             {
                 return;
@@ -53,15 +55,20 @@ impl OwnLease {
         }
     }
 
-    /// Completes if time alone ends it. The timer is the caller's own, since the keeper's thread may
-    /// be starved, and that is just when a lease runs out.
-    pub(crate) async fn run_out(&self, user: &Options) {
-        let host = &self.engine().host;
+    /// Completes if time alone ends it.
+    async fn run_out(&self, user: &Options) {
         while !self.has_ended_for(user) {
-            match self.until() - host.now() {
-                left if left < FOREVER / 2 && host.runtime().is_some() => host.sleep(left).await,
-                _ => pending().await,
-            }
+            self.timer().await;
+        }
+    }
+
+    /// Completes when it would end if it were not renewed. The timer is the caller's own, since the
+    /// keeper's thread may be starved, and that is just when a lease runs out.
+    pub(crate) fn timer(&self) -> Task {
+        let host = &self.engine().host;
+        match self.until() - host.now() {
+            left if left < FOREVER / 2 && host.runtime().is_some() => host.sleep(left),
+            _ => Box::pin(pending()),
         }
     }
 
@@ -94,7 +101,9 @@ impl OwnLease {
     }
 
     pub(super) fn announce(&self) {
-        self.0.on_change.notify_waiters();
+        if let Some(on_change) = self.0.on_change.get() {
+            on_change.notify_waiters();
+        }
         self.0.watch.wake();
     }
 }

@@ -69,7 +69,7 @@ impl FirstTry {
             return None;
         }
         let (since, began, failovers) = (engine.host.wall_time(), engine.now(), engine.failovers());
-        let claim = engine.claim(engine.full_key(name), call, since);
+        let claim = engine.claim(name, call, since);
         let sent = engine.shortcut(&claim, Errand::Take(options.stored_term()), options)?;
         Some(Self {
             claim,
@@ -92,7 +92,7 @@ impl Trying<'_> {
                 && options.sure_for().is_none_or(|time| age < time)
         };
         let first = self.first.take_if(is_fresh)?;
-        engine.note_answer(&first.claim.key, options);
+        engine.note_answer(first.claim.key(), options);
         let owner = Owner::new(OwnLease::new(engine, self.call));
         owner.lease().add(HeldKey {
             claim: first.claim,

@@ -11,7 +11,11 @@ use crate::protocol::token;
 impl Waiter<'_> {
     /// Reads what is stored beside the marker of `token` if the call wants that, and tells the line.
     pub(super) async fn read_marker(&mut self, token: String) -> Result<Step, Fault> {
-        let (engine, key, reads) = (self.engine, &self.claim.key, self.call.options.reads_stored);
+        let (engine, key, reads) = (
+            self.engine,
+            self.claim.key(),
+            self.call.options.reads_stored,
+        );
         let mut stored = None;
         if reads {
             stored = self

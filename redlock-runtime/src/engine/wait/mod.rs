@@ -80,7 +80,7 @@ impl<'a> Waiter<'a> {
         deadline: Moment,
     ) -> Self {
         let since = engine.host.wall_time();
-        let claim = engine.claim(engine.full_key(name), call, since);
+        let claim = engine.claim(name, call, since);
         Self::with_claim(engine, call, name, (claim, since), [engine.now(), deadline])
     }
 
@@ -175,7 +175,7 @@ impl<'a> Waiter<'a> {
             layers::note_youth(self.engine, self.name, left);
         }
         let spared = self.retry.spared;
-        let paused = Box::pin(self.retry.pause(&self.claim.key, fault)).await;
+        let paused = Box::pin(self.retry.pause(self.claim.key(), fault)).await;
         self.wait.postpone(self.retry.spared - spared);
         match paused {
             Ok(()) => Step::Ask,
@@ -197,7 +197,7 @@ impl<'a> Waiter<'a> {
             engine.backend.release(&self.claim, None),
         );
         let mut retry = Retry::new(engine, self.call.options.fails_fast());
-        if retry.await_reply(&self.claim.key, request).await.is_ok() {
+        if retry.await_reply(self.claim.key(), request).await.is_ok() {
             self.wait.abandon_token();
             release.answered(engine, failovers);
         }
@@ -207,7 +207,7 @@ impl<'a> Waiter<'a> {
     fn check(&mut self) -> Result<(), Denial> {
         self.engine.check_open(self.call)?;
         self.retry
-            .check(&self.claim.key)
+            .check(self.claim.key())
             .map_err(LockError::from_fault)?;
         self.check_shared_marker()?;
         match &self.place {
@@ -317,7 +317,7 @@ impl<'a> Waiter<'a> {
             ..Scene::default()
         });
         // The answer takes a mutex, and a call on a free key has no use for it.
-        scene.queues = (is_refused || scene.has_line) && engine.backend.queues(&self.claim.key);
+        scene.queues = (is_refused || scene.has_line) && engine.backend.queues(self.claim.key());
         let Some(place) = &mut self.place else {
             return scene;
         };
@@ -326,7 +326,7 @@ impl<'a> Waiter<'a> {
             self.listeners = Some(
                 engine
                     .backend
-                    .listen(&self.claim.key, &place.waker())
+                    .listen(self.claim.key(), &place.waker())
                     .into(),
             );
             if !has_just_joined {
@@ -343,7 +343,7 @@ impl<'a> Waiter<'a> {
             engine.keeper.renewals.check_capacity(),
         ) {
             (Some(first), _) => {
-                let verdict = self.retry.await_reply(&self.claim.key, first.1.verdict());
+                let verdict = self.retry.await_reply(self.claim.key(), first.1.verdict());
                 verdict.await.map(|verdict| match verdict {
                     Verdict::Yes => Answer::Acquired,
                     Verdict::No | Verdict::Unsure => Answer::Unsure,
@@ -352,7 +352,7 @@ impl<'a> Waiter<'a> {
             (None, Err(fault)) if is_new => Err(fault),
             _ => {
                 let request = engine.backend.acquire(&self.claim, attempt);
-                self.retry.await_reply(&self.claim.key, request).await
+                self.retry.await_reply(self.claim.key(), request).await
             }
         };
         if self.wait.note_reply(&reply, engine.now()) {
@@ -368,7 +368,7 @@ impl<'a> Waiter<'a> {
             return Ok(until);
         };
         let until = engine.now() + trusted(options.first_term());
-        if let Err(fault) = Box::pin(self.retry.await_reply(&claim.key, confirmation)).await {
+        if let Err(fault) = Box::pin(self.retry.await_reply(claim.key(), confirmation)).await {
             // If the question was never put, the caller keeps the key, and with it its turn.
             if fault.is_uncertain() || fault.is_config() {
                 Box::pin(self.give_back()).await;
@@ -390,7 +390,7 @@ impl<'a> Waiter<'a> {
 
     fn replace_token(&mut self) {
         self.withdraw();
-        self.claim = (self.engine).claim(self.claim.key.clone(), self.call, self.since);
+        self.claim = (self.engine).claim(self.name, self.call, self.since);
     }
 
     fn withdraw(&mut self) {

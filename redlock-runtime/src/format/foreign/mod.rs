@@ -138,19 +138,19 @@ impl Layout for Foreign {
         if attempt.fast_path && !self.library.uses_hash() {
             return bare_set(claim, attempt.term);
         }
-        self.call("acquire", &claim.key, &claim.token)
+        self.call("acquire", claim.key(), claim.token())
             .arg(millis(attempt.term))
     }
 
     fn renew(&self, claim: &Claim, term: Duration) -> Request {
-        self.call("renew", &claim.key, &claim.token)
+        self.call("renew", claim.key(), claim.token())
             .arg(millis(term))
     }
 
     fn release(&self, claim: &Claim, marker: Option<&Marker>, _: KeySet) -> Request {
         let marker = marker.map(|marker| (marker.suffix, millis(marker.life)));
-        let request = self.call("release", &claim.key, &claim.token);
-        self.announcing(request.arg(marker.unwrap_or_default()), &claim.key)
+        let request = self.call("release", claim.key(), claim.token());
+        self.announcing(request.arg(marker.unwrap_or_default()), claim.key())
     }
 
     /// It is the script of every other operation too.
@@ -163,12 +163,12 @@ impl Layout for Foreign {
     }
 
     fn fence(&self, claim: &Claim, _: u64) -> Request {
-        let counter = redisson_name(REDISSON_COUNTER, &claim.key);
+        let counter = redisson_name(REDISSON_COUNTER, claim.key());
         HASH.call(2)
-            .arg(&claim.key)
+            .arg(claim.key())
             .arg(counter)
             .arg("fence")
-            .arg(&claim.token)
+            .arg(claim.token())
     }
 
     fn status(&self, key: &str, _: KeySet) -> Request {

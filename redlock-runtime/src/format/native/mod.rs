@@ -83,12 +83,12 @@ impl Native {
 
     fn call_drawing(&self, script: &'static Script, claim: &Claim, floor: u64) -> Request {
         let last_shared = self.last_shared_fence.get();
-        let counter = names::fence_counter(&self.naming, &claim.key, last_shared.is_some());
+        let counter = names::fence_counter(&self.naming, claim.key(), last_shared.is_some());
         script
             .call(2)
-            .arg(&claim.key)
+            .arg(claim.key())
             .arg(counter)
-            .arg(&claim.token)
+            .arg(claim.token())
             .arg(last_shared.map_or(floor, |last| floor.max(last.saturating_add(1))))
     }
 
@@ -125,7 +125,7 @@ impl Layout for Native {
             }
             return bare_set(claim, attempt.term);
         }
-        let request = self.call(&ACQUIRE, &claim.key, key_set).arg(&claim.token);
+        let request = self.call(&ACQUIRE, claim.key(), key_set).arg(claim.token());
         let request = match claim.mode {
             Mode::Exclusive => request.arg(-1),
             Mode::Shared => request.arg(0),
@@ -144,7 +144,7 @@ impl Layout for Native {
         } else {
             "PUBLISH"
         };
-        let inbox = names::inbox(&self.naming, &claim.key, runtime);
+        let inbox = names::inbox(&self.naming, claim.key(), runtime);
         request
             .arg(millis(ENTRY_LIFE))
             .arg(format!("{waiter} {number} {verb} {inbox}"))
@@ -154,16 +154,16 @@ impl Layout for Native {
     fn renew(&self, claim: &Claim, term: Duration) -> Request {
         RENEW
             .call(1)
-            .arg(&claim.key)
-            .arg(&claim.token)
+            .arg(claim.key())
+            .arg(claim.token())
             .arg(millis(term))
     }
 
     fn renew_many(&self, terms: &[(&Claim, Duration)]) -> Option<Request> {
         let request = (!self.naming.cluster).then(|| RENEW_MANY.call(terms.len()))?;
-        let request = (terms.iter()).fold(request, |request, (claim, _)| request.arg(&claim.key));
+        let request = (terms.iter()).fold(request, |request, (claim, _)| request.arg(claim.key()));
         Some(terms.iter().fold(request, |request, (claim, term)| {
-            request.arg(&claim.token).arg(millis(*term))
+            request.arg(claim.token()).arg(millis(*term))
         }))
     }
 
@@ -180,17 +180,17 @@ impl Layout for Native {
         let stored = marker.and_then(|marker| marker.stored.as_deref());
         let stored = stored.filter(|_| key_set != KeySet::Migrating);
         let request = match stored {
-            Some(_) => self.call_storing(&RELEASE, &claim.key, key_set),
-            None => self.call(&RELEASE, &claim.key, key_set),
+            Some(_) => self.call_storing(&RELEASE, claim.key(), key_set),
+            None => self.call(&RELEASE, claim.key(), key_set),
         };
         let is_plain = marker.is_none() && claim.mode == Mode::Exclusive;
         if is_plain && key_set == KeySet::WithQueue && !self.naming.cluster {
-            return request.arg(&claim.token).merging(&RELEASE_MANY, 0);
+            return request.arg(claim.token()).merging(&RELEASE_MANY, 0);
         }
         request
-            .arg(&claim.token)
+            .arg(claim.token())
             .arg(marker.map(|marker| (marker.suffix, millis(marker.life), marker.if_free)))
-            .arg(stored.map(|stored| tie(&claim.token, stored)))
+            .arg(stored.map(|stored| tie(claim.token(), stored)))
     }
 
     fn release_script(&self) -> &'static Script {

@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use redis::Cmd;
-
 use crate::topology::request::{Merge, Request};
 
 /// A merged script stays well under a millisecond.
@@ -16,9 +14,8 @@ pub(super) struct Outbox {
     /// A bit for each script that the server has been sent on this connection.
     pub(super) loaded_scripts: u64,
     group: Option<Group>,
-    /// The arguments of the group's requests.
-    keys: Cmd,
-    others: Cmd,
+    /// The keys of the group's requests and their other arguments, each with their number.
+    arguments: [(Vec<u8>, usize); 2],
 }
 
 /// Requests that will go as one, in the place of the first. So each may only move forward.
@@ -29,19 +26,21 @@ struct Group {
     /// The number of the reply that it awaits.
     reply: usize,
     parts: usize,
+    /// The bit of the script that the first loads, if it does.
+    loads: u64,
 }
 
 impl Outbox {
     /// Adds `request` to the open group if it belongs there, and gives the number of that one's reply.
     pub(super) fn join(&mut self, request: &Request) -> Option<usize> {
-        let has_room = |group: &Group| {
-            group.parts < MOST_PARTS && group.parts * group.first.len() < MOST_MERGED_BYTES
-        };
+        let gathered: usize = self.arguments.iter().map(|(bytes, _)| bytes.len()).sum();
+        let has_room = |group: &Group| group.parts < MOST_PARTS && gathered < MOST_MERGED_BYTES;
         let group = (self.group.as_mut())
             .filter(|group| Some(group.merge) == request.merge && has_room(group))?;
         group.parts += 1;
-        request.copy_arguments(&mut self.keys, &mut self.others);
-        Some(group.reply)
+        let reply = group.reply;
+        self.gather(request);
+        Some(reply)
     }
 
     /// Adds `request` at the end, and gives its length.
@@ -54,13 +53,15 @@ impl Outbox {
     /// As `push`, and lets others join it. `reply` numbers the reply that it will get.
     pub(super) fn open_group(&mut self, request: &Request, merge: Merge, reply: usize) -> usize {
         self.seal();
+        let loaded = self.loaded_scripts;
         let length = self.push(request);
-        request.copy_arguments(&mut self.keys, &mut self.others);
+        self.gather(request);
         self.group = Some(Group {
             merge,
             first: self.bytes.len() - length..self.bytes.len(),
             reply,
             parts: 1,
+            loads: self.loaded_scripts & !loaded,
         });
         length
     }
@@ -71,16 +72,34 @@ impl Outbox {
         std::mem::swap(&mut self.bytes, buffer);
     }
 
+    fn gather(&mut self, request: &Request) {
+        for (all, (bytes, count)) in self.arguments.iter_mut().zip(request.arguments()) {
+            all.0.extend_from_slice(bytes);
+            all.1 += count;
+        }
+    }
+
     fn seal(&mut self) {
         if let Some(group) = self.group.take().filter(|group| group.parts > 1) {
+            // The first may have carried the source of its script, which is now not sent.
+            self.loaded_scripts &= !group.loads;
             let behind = self.bytes.split_off(group.first.end);
             self.bytes.truncate(group.first.start);
-            let call = group.merge.script.call(self.keys.args_iter().len());
-            self.push(&call.extend(&self.keys).extend(&self.others));
-            self.bytes.extend(behind);
+            let ([keys, others], script) = (&self.arguments, group.merge.script);
+            script.write_head(
+                &mut self.bytes,
+                &mut self.loaded_scripts,
+                keys.1,
+                keys.1 + others.1,
+            );
+            for bytes in [&keys.0, &others.0, &behind] {
+                self.bytes.extend_from_slice(bytes);
+            }
         }
-        self.keys.clear();
-        self.others.clear();
+        for (bytes, count) in &mut self.arguments {
+            bytes.clear();
+            *count = 0;
+        }
     }
 }
 

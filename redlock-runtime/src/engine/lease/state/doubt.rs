@@ -1,5 +1,6 @@
 //! When a lease is in doubt, and when its keys must be checked to keep it out of doubt.
 
+use std::task::Waker;
 use std::time::Duration;
 
 use super::{LEAST_RETRY, State, on_grid};
@@ -18,6 +19,23 @@ impl State {
 
     pub(in crate::engine::lease) fn is_in_doubt(&self, failovers: u64, now: Moment) -> bool {
         self.is_held() && now >= self.sure_until(failovers)
+    }
+
+    /// Has `waker` woken when the doubt ends.
+    pub(in crate::engine::lease) fn pause(&mut self, waker: &Waker) {
+        let paused = &mut self.rare().paused;
+        if !paused.iter().any(|known| known.will_wake(waker)) {
+            paused.push(waker.clone());
+        }
+    }
+
+    /// The tasks to wake, now that it has.
+    pub(in crate::engine::lease) fn resume(&mut self) -> Vec<Waker> {
+        let paused = self
+            .rare
+            .as_mut()
+            .map(|rare| std::mem::take(&mut rare.paused));
+        paused.unwrap_or_default()
     }
 
     /// Counts each key that was there when `quiet` began as confirmed through all of it, and says

@@ -44,19 +44,31 @@ pub(super) struct State {
     booked: Option<Moment>,
     /// When the keeper should see that its keys are confirmed, unless the pulse does that.
     check_due: Option<Moment>,
-    /// The tasks whose bodies wait for it to be out of doubt.
-    pub(super) paused: Vec<Waker>,
-    last_fault: Option<Box<Fault>>,
-    /// How an outage took its keys, if one has.
-    lapse: Option<Box<Loss>>,
-    end: Option<Loss>,
-    /// A `once` run has succeeded, perhaps with something to store.
-    pub(super) completed: Option<Option<Stored>>,
+    rare: Option<Box<Rare>>,
     /// When the owner let go.
     pub(super) closed: Option<Moment>,
     /// The release is the keeper's to see through.
     pub(super) taken_over: bool,
 }
+
+/// What happens to few leases, and would take room in all.
+#[derive(Clone, Default)]
+pub(super) struct Rare {
+    /// The tasks whose bodies wait for it to be out of doubt.
+    paused: Vec<Waker>,
+    last_fault: Option<Box<Fault>>,
+    /// How an outage took its keys, if one has.
+    lapse: Option<Loss>,
+    /// How it ended, if that was before its owner let go.
+    end: Option<Loss>,
+    /// A `once` run has succeeded, perhaps with something to store.
+    pub(super) completed: Option<Option<Stored>>,
+}
+
+static RELEASED: Loss = Loss {
+    cause: Cause::Released,
+    key: None,
+};
 
 #[derive(Clone)]
 pub(in crate::engine) struct HeldKey {
@@ -88,18 +100,27 @@ impl State {
             due: None,
             booked: None,
             check_due: None,
-            paused: Vec::new(),
-            last_fault: None,
-            end: None,
-            lapse: None,
-            completed: None,
+            rare: None,
             closed: None,
             taken_over: false,
         }
     }
 
+    pub(super) fn rare(&mut self) -> &mut Rare {
+        self.rare.get_or_insert_default()
+    }
+
+    pub(super) fn completed(&self) -> Option<&Option<Stored>> {
+        self.rare.as_ref()?.completed.as_ref()
+    }
+
+    fn ending(&self) -> Option<&Loss> {
+        let early = self.rare.as_ref().and_then(|rare| rare.end.as_ref());
+        early.or(self.closed.map(|_| &RELEASED))
+    }
+
     pub(super) fn is_held(&self) -> bool {
-        self.end.is_none() && self.lapse.is_none()
+        self.ending().is_none() && !self.has_lapsed()
     }
 
     /// The keeper's visit as it is booked and as it should be, if the booking must change. Most
@@ -113,16 +134,14 @@ impl State {
     }
 
     pub(super) fn has_lapsed(&self) -> bool {
-        self.lapse.is_some()
+        self.rare.as_ref().is_some_and(|rare| rare.lapse.is_some())
     }
 
     /// Why it is over, for a caller that `outlasts_lapse` or for one that does not.
     pub(super) fn loss(&self, outlasts_lapse: bool) -> Option<&Loss> {
-        let lapse = self
-            .lapse
-            .as_deref()
+        let lapse = (self.rare.as_ref().and_then(|rare| rare.lapse.as_ref()))
             .filter(|_| !outlasts_lapse || self.began.is_none());
-        lapse.or(self.end.as_ref())
+        lapse.or(self.ending())
     }
 
     /// Whether it is over only because its owner has let go.
@@ -145,8 +164,9 @@ impl State {
             self.end(Cause::MaxHold, None);
         } else if now >= self.certain && self.is_held() {
             let lapsed = self.held.iter().find(|held| held.until <= now);
-            let key = lapsed.map(|held| held.claim.key.clone());
-            self.lapse(Cause::Unrenewed(self.last_fault.clone()), key);
+            let key = lapsed.map(|held| held.claim.key().to_owned());
+            let fault = self.rare().last_fault.take();
+            self.lapse(Cause::Unrenewed(fault), key);
         }
     }
 
@@ -231,7 +251,8 @@ impl State {
         held.until = held.until.max(until);
         let ends = self.held.iter().map(|held| held.until);
         if was_soonest && ends.clone().all(|until| until > self.certain) {
-            (self.certain, self.last_fault) = (ends.min().unwrap_or(until), None);
+            self.certain = ends.min().unwrap_or(until);
+            self.rare.iter_mut().for_each(|rare| rare.last_fault = None);
             self.schedule(now);
         } else if self.certain >= self.horizon() && self.held.len() == 1 {
             self.schedule(now);
@@ -244,7 +265,7 @@ impl State {
     /// Says whether this is the first of a run of failures.
     pub(super) fn renewal_failed(&mut self, fault: Fault, now: Moment) -> bool {
         self.visit_by(now + ((self.certain - now) / 8).clamp(LEAST_RETRY, LONGEST_RETRY));
-        self.last_fault.replace(Box::new(fault)).is_none()
+        self.rare().last_fault.replace(Box::new(fault)).is_none()
     }
 
     /// Only a lease that is held has anything for such a visit to do.
@@ -261,7 +282,7 @@ impl State {
 
     /// Redis lacks the key of `claim`. After a restart or a failover, that is part of the outage.
     pub(super) fn vanished(&mut self, claim: &Claim, failovers: u64) {
-        let key = Some(claim.key.clone());
+        let key = Some(claim.key().to_owned());
         match self.is_shaken(failovers) {
             // After a lapse, the key is expected to have gone.
             _ if self.has_lapsed() => {}
@@ -274,21 +295,20 @@ impl State {
     pub(super) fn lapse(&mut self, cause: Cause, key: Option<String>) {
         if self.is_held() {
             let key = key.map(String::into_boxed_str);
-            (self.lapse, self.due) = (Some(Box::new(Loss { cause, key })), Some(self.cap));
+            (self.rare().lapse, self.due) = (Some(Loss { cause, key }), Some(self.cap));
         }
     }
 
     pub(super) fn end(&mut self, cause: Cause, key: Option<String>) {
-        if self.end.is_none() {
+        if self.ending().is_none() {
             let key = key.map(String::into_boxed_str);
-            (self.end, self.due) = (Some(Loss { cause, key }), None);
+            (self.rare().end, self.due) = (Some(Loss { cause, key }), None);
         }
     }
 
     /// The owner lets go, and sends the release. The keeper stands by.
     pub(super) fn close(&mut self, now: Moment) {
         if self.closed.is_none() {
-            self.end(Cause::Released, None);
             self.closed = Some(now);
             self.due = Some(now + TAKE_OVER.min((self.certain - now) / 3));
         }
@@ -338,7 +358,7 @@ impl State {
         let (claim, marker) = (held.claim.clone(), self.marker(held, decided));
         let life = marker.as_ref().map_or(Duration::ZERO, |marker| marker.life);
         // Whoever has broken the lock wants it free, and any other marker would escape that.
-        let is_forced = self.may_be_broken(&claim.key);
+        let is_forced = self.may_be_broken(claim.key());
         PendingRelease {
             claim,
             marker: (marker.filter(|marker| !is_forced || marker.stored.is_some()))
@@ -351,7 +371,7 @@ impl State {
 
     /// Whether it has ended because `key` was taken from it.
     pub(super) fn may_be_broken(&self, key: &str) -> bool {
-        self.end.as_ref().is_some_and(|end| {
+        self.ending().is_some_and(|end| {
             matches!(end.cause, Cause::Forced | Cause::Vanished) && end.key.as_deref() == Some(key)
         })
     }
@@ -362,7 +382,7 @@ impl State {
 
     fn marker(&self, held: &HeldKey, now: Moment) -> Option<Marker> {
         let min_hold = self.began? + self.options.min_hold - now;
-        let Some((once, stored)) = self.options.once.zip(self.completed.as_ref()) else {
+        let Some((once, stored)) = self.options.once.zip(self.completed()) else {
             if min_hold <= held.delayed_until - now {
                 return held.delay_marker(now);
             }

@@ -18,11 +18,7 @@ pub(super) fn at(count: u64) -> Moment {
 pub(super) fn begun(options: Options, ends: &[u64]) -> State {
     let mut state = State::new(Arc::new(options));
     for (index, end) in ends.iter().enumerate() {
-        let claim = Claim {
-            key: index.to_string(),
-            token: String::new(),
-            mode: options.mode,
-        };
+        let claim = Claim::new(["", &index.to_string()], "", options.mode);
         let (claim, until) = (Arc::new(claim), at(*end));
         state.add(
             HeldKey {
@@ -71,7 +67,7 @@ fn it_lasts_as_long_as_its_shortest_key() {
 fn only_a_release_without_a_marker_may_wait_to_be_taken_over() {
     for (options, can_wait) in [(PLAIN, true), (ONCE, false)] {
         let mut state = begun(options, &[30]);
-        state.completed = Some(None);
+        state.rare().completed = Some(None);
         state.close(at(0));
         assert_eq!(state.put_off_take_over(at(1)), can_wait);
         assert_eq!(state.due, Some(at(1 + u64::from(can_wait))));
@@ -96,7 +92,7 @@ fn max_hold_ends_it_and_bounds_the_last_term() {
     assert_eq!(state.due, Some(at(40)));
     state.tick(at(40));
     assert!(matches!(
-        state.end,
+        state.ending(),
         Some(Loss {
             cause: Cause::MaxHold,
             ..
@@ -161,7 +157,7 @@ fn a_key_that_vanishes_is_a_lapse_only_after_a_restart_or_a_failover() {
 #[test]
 fn the_keeper_takes_over_a_release_before_the_key_can_expire_and_only_once() {
     let mut state = begun(ONCE, &[3]);
-    state.completed = Some(None);
+    state.rare().completed = Some(None);
     state.close(at(2));
     assert!(state.due.is_some_and(|due| due < at(3)));
     let releases = state.take_over(at(2));
@@ -178,7 +174,7 @@ fn a_lost_run_marks_a_free_key_only_with_a_value_to_store() {
         (31, Some([7].into()), true),
     ] {
         let mut state = begun(ONCE, &[30]);
-        state.completed = Some(stored);
+        state.rare().completed = Some(stored);
         state.tick(at(closed));
         state.close(at(closed));
         assert_eq!(
