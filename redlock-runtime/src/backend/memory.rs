@@ -3,7 +3,7 @@
 //! A key has a term and expires, as in Redis. But the store extends it for as long as its claim
 //! lives, since a keeper could not: tests pause time, jump it by hours, and end their runtimes.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::future::ready;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
@@ -293,8 +293,8 @@ impl Backend for Memory {
     fn force_unlock<'a>(&'a self, key: &'a str, holders: &'a [Holder]) -> Outcome<'a, bool> {
         let remove = |entry: &mut Entry| {
             let before = entry.seats.len();
-            let is_named = |seat: &Seat| holders.iter().any(|holder| holder.value == seat.value);
-            entry.seats.retain(|seat| !is_named(seat));
+            let values = BTreeSet::from_iter(holders.iter().map(|holder| &holder.value));
+            entry.seats.retain(|seat| !values.contains(&seat.value));
             entry.seats.len() < before
         };
         at_once(self.with(key, remove, |_| true))

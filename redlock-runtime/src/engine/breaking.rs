@@ -59,9 +59,8 @@ impl Engine {
         }
         // This client's own holders need not wait for a renewal to find out.
         let mut own = self.leases_of(name);
-        own.retain(|lease| {
-            lease.has_claim(|claim| holders.iter().any(|holder| holder.value == claim.token()))
-        });
+        let values = BTreeSet::from_iter(holders.iter().map(|holder| &*holder.value));
+        own.retain(|lease| lease.has_claim(|claim| values.contains(claim.token())));
         for lease in &own {
             lease.lose(name, Cause::Forced);
         }
