@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use redis::Value;
 
-use super::connection::{self, Backlog, Connection, Pending};
+use super::connection::{self, Connection, Pending};
 use super::dial::Dial;
 use super::endpoint::Address;
 use super::incarnation::Incarnation;
@@ -18,6 +18,7 @@ use crate::host::{Moment, RuntimeId};
 
 /// After a failure to connect, requests fail at once for this long.
 const REDIAL_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_SILENCE_TO_LEND: Duration = Duration::from_millis(250);
 const MOST_BLOCKING_CONNECTIONS: usize = 16;
 
 /// Which of a runtime's connections a request takes.
@@ -45,7 +46,49 @@ enum Purpose {
 struct Link {
     runtime: RuntimeId,
     purpose: Purpose,
+    /// The one before it could not be opened.
+    follows_failure: bool,
     connection: Arc<Connection>,
+}
+
+impl Lane {
+    fn purpose(self) -> Purpose {
+        match self {
+            Self::Commands | Self::Bounded | Self::Urgent(_) => Purpose::Commands,
+            Self::Blocking => Purpose::Blocking,
+            Self::Messages => Purpose::Messages,
+        }
+    }
+
+    /// One of the `usable` links, or `None` if a new one is wanted.
+    fn choose<'a>(self, mut usable: impl Iterator<Item = &'a Link> + Clone) -> Option<&'a Link> {
+        match self {
+            Self::Commands | Self::Bounded | Self::Messages => usable.next(),
+            Self::Urgent(patience) => usable.find(|link| {
+                let is_silent = link.connection.silence() > patience;
+                if is_silent {
+                    link.connection.retire();
+                }
+                !is_silent
+            }),
+            Self::Blocking => {
+                let is_full = usable.clone().count() >= MOST_BLOCKING_CONNECTIONS;
+                let least_busy = usable.min_by_key(|link| link.connection.backlog().requests);
+                least_busy.filter(|link| is_full || link.connection.backlog().requests == 0)
+            }
+        }
+    }
+}
+
+/// A connection that is open and being answered.
+fn lender(links: &[Link]) -> Option<Arc<Connection>> {
+    let shared = links
+        .iter()
+        .filter(|link| link.purpose == Purpose::Commands);
+    let is_sound = |it: &&Arc<Connection>| {
+        it.is_open() && it.is_usable() && it.silence() < LONGEST_SILENCE_TO_LEND
+    };
+    shared.map(|link| &link.connection).find(is_sound).cloned()
 }
 
 pub(crate) struct Node {
@@ -81,58 +124,46 @@ impl Node {
         })
     }
 
-    /// The current runtime's connection for `lane`, opened if need be.
+    /// The current runtime's connection for `lane`, opened if need be. While no new socket can be
+    /// opened, it is another runtime's or lane's, so that a client which is connected keeps its locks.
     pub(crate) fn connection(&self, lane: Lane) -> Result<Arc<Connection>, Fault> {
-        let host = &*self.dial.host;
+        let (host, purpose) = (&*self.dial.host, lane.purpose());
         let runtime = host.current_runtime()?;
-        let purpose = match lane {
-            Lane::Commands | Lane::Bounded | Lane::Urgent(_) => Purpose::Commands,
-            Lane::Blocking => Purpose::Blocking,
-            Lane::Messages => Purpose::Messages,
-        };
         let mut links = lock(&self.links);
-        let ours = links
-            .iter()
-            .filter(|link| link.runtime == runtime && link.purpose == purpose);
-        let ours = ours.map(|link| &link.connection);
-        let mut usable = ours.clone().filter(|connection| connection.is_usable());
-        let chosen = match lane {
-            Lane::Commands | Lane::Messages => usable.next(),
-            Lane::Bounded => match usable.next() {
-                Some(connection) if connection.backlog().is_full() => {
-                    return Err(Fault::not_run(format!(
-                        "{} has yet to answer {} of this client's requests",
-                        self.address,
-                        Backlog::MOST_REQUESTS
-                    )));
-                }
-                connection => connection,
-            },
-            Lane::Urgent(patience) => usable.find(|connection| {
-                let silent = connection.silence() > patience;
-                if silent {
-                    connection.retire();
-                }
-                !silent
-            }),
-            Lane::Blocking => {
-                let full = usable.clone().count() >= MOST_BLOCKING_CONNECTIONS;
-                let least_busy = usable.min_by_key(|connection| connection.backlog().requests);
-                least_busy.filter(|connection| full || connection.backlog().requests == 0)
-            }
+        let ours = || (links.iter()).filter(|it| it.runtime == runtime && it.purpose == purpose);
+        let chosen = lane.choose(ours().filter(|link| link.connection.is_usable()));
+        let failure = (ours().filter_map(|link| link.connection.why_closed()))
+            .filter_map(|closed| Some((closed.failed_to_open?, closed.fault)))
+            .next_back();
+        let has_failed = match chosen {
+            Some(link) => link.follows_failure && !link.connection.is_open(),
+            None => failure
+                .as_ref()
+                .is_some_and(|(_, fault)| !fault.is_config()),
         };
-        if let Some(connection) = chosen {
-            return Ok(connection.clone());
+        let lent = (has_failed && purpose != Purpose::Messages)
+            .then(|| lender(&links))
+            .flatten();
+        let own = match (chosen, failure) {
+            (Some(link), _) => Ok(link.connection.clone()),
+            (None, Some((at, fault))) if host.now() - at < REDIAL_PAUSE => Err(fault),
+            (None, _) => Ok(self.open(&mut links, runtime, purpose, has_failed)),
+        };
+        drop(links);
+        let connection = lent.map_or(own, Ok)?;
+        if let Lane::Bounded = lane {
+            connection.backlog().check(&self.address)?;
         }
-        let mut failures = ours.filter_map(|connection| connection.why_closed());
-        if let Some(recent) = failures.find(|closed| {
-            closed
-                .failed_to_open
-                .is_some_and(|at| host.now() - at < REDIAL_PAUSE)
-        }) {
-            return Err(recent.fault);
-        }
+        Ok(connection)
+    }
 
+    fn open(
+        &self,
+        links: &mut Vec<Link>,
+        runtime: RuntimeId,
+        purpose: Purpose,
+        follows_failure: bool,
+    ) -> Arc<Connection> {
         links.retain(|link| link.connection.why_closed().is_none());
         let subscriber = purpose == Purpose::Messages;
         let incarnation = (!subscriber).then(|| self.incarnation.clone());
@@ -143,13 +174,14 @@ impl Node {
         links.push(Link {
             runtime,
             purpose,
+            follows_failure,
             connection: connection.clone(),
         });
-        drop(links);
-        if purpose == Purpose::Commands && self.dial.access.keyring.is_some() {
+        let is_needed = self.dial.holds_locks || self.dial.access.keyring.is_some();
+        if purpose == Purpose::Commands && is_needed && !follows_failure {
             self.connect_keeper();
         }
-        Ok(connection)
+        connection
     }
 
     /// See [`Topology::send_directly`](super::Topology::send_directly).
@@ -173,7 +205,7 @@ impl Node {
         Some(pending)
     }
 
-    /// Opens the connection for renewals now, since there may be no credentials by the first one.
+    /// Opens the connection for renewals now, since there may be no socket or no credentials by the first one.
     fn connect_keeper(&self) {
         let node = self.this.clone();
         self.dial.host.spawn_on_keeper(Box::pin(async move {
@@ -184,6 +216,15 @@ impl Node {
     /// Sends `request` on the shared connection.
     pub(crate) async fn ask(&self, request: &Request) -> Result<Value, Fault> {
         self.connection(Lane::Commands)?.ask(request).await
+    }
+
+    /// Whether the server answers on a connection that is open already.
+    pub(super) async fn answers_without_dialling(&self) -> bool {
+        let open = lender(&lock(&self.links));
+        match open {
+            Some(connection) => connection.ask(&Request::new("TIME")).await.is_ok(),
+            None => false,
+        }
     }
 
     /// As [`ask`](Self::ask), but `None` if the server has refused for any reason but a missing log-in

@@ -19,6 +19,9 @@ use crate::host::{Host, RuntimeId};
 /// has used for this long ends.
 const REFRESH: Duration = Duration::from_secs(1);
 
+/// One failure answers for the next few tries too, so this many take two attempts to connect.
+const MOST_FAILURES_BESIDE_ANSWERS: u32 = 7;
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct Channel {
     pub(crate) name: String,
@@ -139,6 +142,7 @@ impl Subscriptions {
                 subscriptions: Arc::downgrade(self),
                 topic: topic.clone(),
                 connection: None,
+                failures_beside_answers: 0,
                 ended: false,
             };
             let host = &self.topology.host;
@@ -170,6 +174,8 @@ struct Subscriber {
     subscriptions: Weak<Subscriptions>,
     topic: Arc<Topic>,
     connection: Option<Arc<Connection>>,
+    /// How often in a row it has failed to connect to a server that answers commands.
+    failures_beside_answers: u32,
     ended: bool,
 }
 
@@ -201,7 +207,11 @@ impl Subscriber {
         let request = self.request("SUBSCRIBE", "SSUBSCRIBE");
         let topology = &subscriptions.topology;
         let sent = topology.deliver(&self.topic.1.name, &request, Lane::Messages, None);
-        let (reply, node, connection) = sent.await.map_err(|_| Failure::Outage)?;
+        let (reply, node, connection) = match sent.await {
+            Ok(delivered) => delivered,
+            Err(fault) => return Err(self.look_into(subscriptions, &fault).await),
+        };
+        self.failures_beside_answers = 0;
         if let Err(fault) = refusal::accepted(reply, &node.address) {
             // A refused log-in may pass, as when a password is being changed.
             if matches!(fault.kind, FaultKind::NotRun | FaultKind::LogIn) {
@@ -226,6 +236,25 @@ impl Subscriber {
             self.wake_audience(subscriptions);
         }
         Ok(connection)
+    }
+
+    /// If the server answers commands and yet takes no subscriber, as when no socket is left, then no
+    /// grant would be heard. That counts as a refusal, so that waiters poll.
+    async fn look_into(&mut self, subscriptions: &Subscriptions, fault: &Fault) -> Failure {
+        let Some(node) = subscriptions.topology.node(&self.topic.1.name) else {
+            return Failure::Outage;
+        };
+        self.failures_beside_answers = match node.answers_without_dialling().await {
+            true => self.failures_beside_answers + 1,
+            false => 0,
+        };
+        if self.failures_beside_answers < MOST_FAILURES_BESIDE_ANSWERS {
+            return Failure::Outage;
+        }
+        if subscriptions.note_refusal(&node.address, fault) {
+            self.wake_audience(subscriptions);
+        }
+        Failure::Refused
     }
 
     fn wake_audience(&self, subscriptions: &Subscriptions) {

@@ -4,6 +4,7 @@
 //! caller has gone. Here queueing is synchronous and final, so a destructor can put a release
 //! behind the request that it undoes, and a failure says whether anything was sent.
 
+mod backlog;
 mod driver;
 mod outbox;
 mod pipeline;
@@ -12,6 +13,5 @@ mod role;
 mod wire;
 
 pub(super) use self::driver::open;
-pub(super) use self::pipeline::Backlog;
 pub(crate) use self::pipeline::Connection;
 pub(crate) use self::replies::Pending;

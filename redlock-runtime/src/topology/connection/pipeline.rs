@@ -10,6 +10,7 @@ use std::time::Duration;
 use redis::Value;
 use tokio::sync::Notify;
 
+use super::backlog::Backlog;
 use super::outbox::Outbox;
 use super::replies::{Awaited, Pending, Reply, Sender};
 use super::role::{RoleCheck, Verdict};
@@ -75,22 +76,6 @@ pub(super) struct State {
     /// The serial number of its credentials, if they rotate.
     pub(super) credentials: Option<u64>,
     pub(super) closed: Option<Closed>,
-}
-
-/// The requests that are unanswered.
-#[derive(Clone, Copy, Default)]
-pub(in crate::topology) struct Backlog {
-    pub(in crate::topology) requests: usize,
-    pub(in crate::topology) bytes: usize,
-}
-
-impl Backlog {
-    /// Under a second of a server's work, so that no request times out behind the others.
-    pub(in crate::topology) const MOST_REQUESTS: usize = 32 * 1024;
-
-    pub(in crate::topology) fn is_full(self) -> bool {
-        self.requests >= Self::MOST_REQUESTS
-    }
 }
 
 #[derive(Clone)]
@@ -317,6 +302,10 @@ impl Connection {
         }
     }
 
+    pub(in crate::topology) fn is_open(&self) -> bool {
+        lock(&self.state).is_open
+    }
+
     pub(in crate::topology) fn is_usable(&self) -> bool {
         let state = lock(&self.state);
         state.closed.is_none() && !state.retired && !state.superseded
@@ -329,7 +318,7 @@ impl Connection {
     /// Completes when it has logged in, or has failed to.
     pub(in crate::topology) async fn opened(&self) {
         // Only a connection that owes a reply is closed for its silence.
-        if !lock(&self.state).is_open {
+        if !self.is_open() {
             drop(self.send(&Request::new("TIME")));
         }
         self.until(|state| state.is_open || state.closed.is_some())
