@@ -68,6 +68,7 @@ impl Blueprint {
         }
         let layout = self.format.layout(Naming {
             sharded: findings.publishes_sharded,
+            scripts_see_role: findings.scripts_see_role,
             ..naming
         });
         Ok(Redis {
@@ -188,6 +189,7 @@ impl Blueprint {
             client: self.client_id.clone(),
             cluster: topology.is_cluster(),
             sharded: false,
+            scripts_see_role: false,
         }
     }
 }

@@ -19,6 +19,7 @@ static PROBE: Lazy<Script> = script!("probe.lua");
 pub(super) struct Findings {
     pub(super) publishes: bool,
     pub(super) publishes_sharded: bool,
+    pub(super) scripts_see_role: bool,
     pub(super) server: Server,
 }
 
@@ -98,10 +99,11 @@ async fn probe_slot(
             "the server is a sentinel; use a redis+sentinel:// URL",
         ));
     }
-    let (publishes, sharded): (bool, bool) = decode(reply?)?;
+    let (publishes, sharded, scripts_see_role): (bool, bool, bool) = decode(reply?)?;
     Ok(Findings {
         publishes,
         publishes_sharded: sharded,
+        scripts_see_role,
         server: server?,
     })
 }

@@ -4,6 +4,7 @@
 //! engine asks again in the general way, which follows redirects and bears outages.
 
 use std::future::poll_fn;
+use std::task::{Poll, ready};
 use std::time::Duration;
 
 use redis::Value;
@@ -11,7 +12,7 @@ use redis::Value;
 use super::redis::Redis;
 use crate::base::fault::Fault;
 use crate::format::{KeySet, bare_set};
-use crate::protocol::Claim;
+use crate::protocol::{Attempt, Claim};
 use crate::topology::Pending;
 
 /// What a shortcut is for.
@@ -21,12 +22,16 @@ pub(crate) enum Errand {
     Take(Duration),
     /// Releasing a key, with no marker.
     Release,
+    /// Keeping a waiter's entry in the queue, if nothing else is to be done.
+    Heartbeat(Attempt),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Yes,
     No,
+    /// The waiter was in the queue at this time, in µs on the server's clock.
+    Queued(u64),
     /// It has changed nothing, and the general way must decide.
     Unsure,
 }
@@ -38,15 +43,18 @@ pub(crate) enum Sent {
 }
 
 impl Sent {
-    /// Waits until the reply has come or is late, and says whether it is a yes.
-    pub(crate) fn is_prompt_yes(&mut self) -> impl Future<Output = bool> {
+    /// Waits for the verdict, and gives `None` if it is late or there is a fault.
+    pub(crate) fn prompt_verdict(&mut self) -> impl Future<Output = Option<Verdict>> {
         poll_fn(move |cx| {
             if let Self::Awaited(pending) = self
-                && let Some(reply) = std::task::ready!(pending.poll_prompt(cx))
+                && let Some(reply) = ready!(pending.poll_prompt(cx))
             {
                 *self = Self::Settled(reply.map(verdict));
             }
-            matches!(self, Self::Settled(Ok(Verdict::Yes))).into()
+            Poll::Ready(match self {
+                Self::Settled(Ok(verdict)) => Some(*verdict),
+                _ => None,
+            })
         })
     }
 
@@ -67,6 +75,9 @@ fn verdict(reply: Value) -> Verdict {
     match reply {
         Value::Okay | Value::Int(1) => Verdict::Yes,
         Value::Int(0) => Verdict::No,
+        Value::Int(micros @ 2..) => Verdict::Queued(micros.unsigned_abs()),
+        // A script for many has been sent for one.
+        Value::Array(mut items) if items.len() == 1 => verdict(items.remove(0)),
         _ => Verdict::Unsure,
     }
 }
@@ -77,6 +88,10 @@ pub(super) fn send(redis: &Redis, claim: &Claim, errand: Errand) -> Option<Sent>
         Errand::Take(_) if redis.replicas.is_some() => return None,
         Errand::Take(term) => (bare_set(claim, term), true),
         Errand::Release => (layout.release(claim, None, KeySet::WithQueue), false),
+        Errand::Heartbeat(attempt) => (
+            layout.heartbeat(claim, attempt, redis.topology.host.runtime()?)?,
+            true,
+        ),
     };
     let pending = (redis.topology).send_directly(claim.key(), &request, may_be_granted);
     pending.map(Sent::Awaited)

@@ -38,6 +38,7 @@ pub(crate) use self::owner::Owner;
 use self::retry::Retry;
 use self::shutdown::Activity;
 pub(crate) use self::shutdown::{Phase, Work};
+use self::wait::Rations;
 use crate::backend::Backend;
 use crate::backend::capabilities::Capabilities;
 use crate::backend::on_demand::OnDemand;
@@ -64,6 +65,7 @@ pub(crate) struct Engine {
     keeper: Keeper,
     outages: Outages,
     activity: Activity,
+    rations: Rations,
     layers: ClientPart,
 }
 
@@ -95,6 +97,7 @@ impl Engine {
             keeper: Keeper::new(host.clone(), !capabilities.renews_itself),
             outages: Outages::default(),
             activity: Activity::default(),
+            rations: Rations::default(),
             layers: ClientPart::default(),
             capabilities,
             settings,

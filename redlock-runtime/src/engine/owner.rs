@@ -109,7 +109,7 @@ impl Owner {
         let errand = release.marker.is_none().then_some(Errand::Release);
         let mut sent = errand.and_then(|errand| engine.shortcut(&release.claim, errand, options));
         if let Some(sent) = &mut sent
-            && sent.is_prompt_yes().await
+            && sent.prompt_verdict().await == Some(Verdict::Yes)
         {
             engine.note_answer(release.claim.key(), options);
             release.answered(engine, failovers);

@@ -110,6 +110,8 @@ pub(crate) struct Naming {
     pub(crate) cluster: bool,
     /// The cluster has `SPUBLISH`.
     pub(crate) sharded: bool,
+    /// The server's role must be checked, and a script can do that.
+    pub(crate) scripts_see_role: bool,
 }
 
 impl Naming {
@@ -148,6 +150,11 @@ pub(crate) trait Layout: Send + Sync {
         key_set: KeySet,
         runtime: RuntimeId,
     ) -> Request;
+
+    /// Renews the entry of a waiter that is in the queue, if there are queues.
+    fn heartbeat(&self, _claim: &Claim, _attempt: Attempt, _runtime: RuntimeId) -> Option<Request> {
+        None
+    }
 
     /// Extends a key that is still the claim's. It always writes, so `WAIT` can follow it.
     fn renew(&self, claim: &Claim, term: Duration) -> Request;

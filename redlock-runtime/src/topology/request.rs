@@ -106,6 +106,8 @@ pub(crate) struct Request {
     pub(super) merge: Option<Merge>,
     /// It must run even if nobody awaits it any more, as a release must and an acquire must not.
     pub(crate) is_final: bool,
+    /// Its script makes sure that the server is a primary, so the connection need not.
+    pub(crate) checks_role: bool,
 }
 
 /// Encoded words, and how many they are.
@@ -125,6 +127,7 @@ impl Request {
             end_of_keys: 0,
             has_source: false,
             merge: None,
+            checks_role: false,
             is_final: false,
         }
     }

@@ -13,11 +13,13 @@ use super::{Lane, Topology, refusal};
 use crate::base::fault::{Fault, FaultKind};
 use crate::base::lock;
 use crate::host::backoff::Backoff;
-use crate::host::{Host, RuntimeId};
+use crate::host::{Host, Moment, RuntimeId};
 
 /// Subscribing again this often finds a dead link or a moved slot. A subscription that nobody
 /// has used for this long ends.
 const REFRESH: Duration = Duration::from_secs(1);
+/// While its listeners only stand by and nothing else has gone wrong, this often will do.
+const IDLE_REFRESH: Duration = Duration::from_secs(60);
 
 /// One failure answers for the next few tries too, so this many take two attempts to connect.
 const MOST_FAILURES_BESIDE_ANSWERS: u32 = 7;
@@ -181,12 +183,20 @@ struct Subscriber {
 
 impl Subscriber {
     async fn run(mut self, host: Arc<dyn Host>) {
-        let mut backoff = Backoff::OUTAGE;
+        let (mut backoff, mut confirmed) = (Backoff::OUTAGE, None);
         while let Some(subscriptions) = self.subscriptions.upgrade() {
-            if self.end_if_unused(&subscriptions) {
+            let Some(was_used) = self.take_use(&subscriptions) else {
                 return;
-            }
-            let subscribed = self.subscribe(&subscriptions).await;
+            };
+            let standing = confirmed.filter(|_| !was_used);
+            let subscribed = match standing.and_then(|at| self.sound_since(&subscriptions, at)) {
+                Some(connection) => Ok(connection),
+                None => {
+                    let (asked, subscribed) = (host.now(), self.subscribe(&subscriptions).await);
+                    confirmed = subscribed.is_ok().then_some(asked);
+                    subscribed
+                }
+            };
             drop(subscriptions);
             match subscribed {
                 Ok(connection) => {
@@ -198,6 +208,20 @@ impl Subscriber {
                 Err(Failure::Outage) => host.sleep(backoff.pause(&*host)).await,
             }
         }
+    }
+
+    /// Its connection, unless there is reason to doubt what a subscription showed at `confirmed`.
+    fn sound_since(
+        &self,
+        subscriptions: &Subscriptions,
+        confirmed: Moment,
+    ) -> Option<Arc<Connection>> {
+        let (topology, name) = (&subscriptions.topology, &self.topic.1.name);
+        let (node, connection) = (topology.node(name)?, self.connection.clone()?);
+        let is_sound = topology.host.now() - confirmed < IDLE_REFRESH
+            && node.last_break().max(topology.last_move()) < Some(confirmed)
+            && connection.hears(&node.address, name);
+        is_sound.then_some(connection)
     }
 
     async fn subscribe(
@@ -263,10 +287,12 @@ impl Subscriber {
         }
     }
 
-    fn end_if_unused(&mut self, subscriptions: &Subscriptions) -> bool {
-        let mut topics = lock(&subscriptions.topics);
+    /// Whether a listener has come since the last call. If it is not wanted at all, it ends, with `None`.
+    fn take_use(&mut self, subscriptions: &Subscriptions) -> Option<bool> {
+        let (mut topics, mut was_used) = (lock(&subscriptions.topics), false);
         let wanted = topics.get_mut(&self.topic).is_some_and(|audience| {
-            std::mem::take(&mut audience.used_lately) || !audience.listeners.is_empty()
+            was_used = std::mem::take(&mut audience.used_lately);
+            was_used || !audience.listeners.is_empty()
         });
         if !wanted || subscriptions.are_denied() {
             // Under the lock, so that a successor's subscription comes after this.
@@ -274,7 +300,7 @@ impl Subscriber {
             topics.remove(&self.topic);
             self.ended = true;
         }
-        self.ended
+        (!self.ended).then_some(was_used)
     }
 
     fn unsubscribe(&mut self) {

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::TURN;
+use super::clock::ServerClock;
 use crate::base::bell::Bell;
 use crate::base::fault::Fault;
 use crate::engine::FoundMarker;
@@ -16,8 +17,6 @@ use crate::protocol::Echo;
 
 /// A call that misses this many roll calls is not being polled, and holds nobody up.
 const MOST_MISSED: u8 = 3;
-/// A slower answer says too little about the server's clock.
-const SLOWEST_READING: Duration = Duration::from_millis(100);
 
 pub(in crate::engine) type Bells = Vec<Arc<Bell>>;
 
@@ -36,8 +35,7 @@ pub(in crate::engine) struct Line {
     pub(super) is_tended: bool,
     /// For how long that task has not reached Redis, and why.
     pub(super) outage: Option<(Duration, Fault)>,
-    /// One instant on our clock, and in µs on the server's.
-    clock: Option<(Moment, u64)>,
+    clock: ServerClock,
     latest_stamp: u64,
 }
 
@@ -88,7 +86,7 @@ impl Line {
             crowd: BTreeMap::new(),
             is_tended: false,
             outage: None,
-            clock: None,
+            clock: ServerClock::default(),
             latest_stamp: 0,
         }
     }
@@ -159,15 +157,8 @@ impl Line {
     }
 
     /// The server read `micros` on its clock when it queued the call, between these two moments.
-    pub(super) fn note_queued(
-        &mut self,
-        ticket: u64,
-        (sent, answered): (Moment, Moment),
-        micros: u64,
-    ) {
-        if self.clock.is_none() || answered - sent < SLOWEST_READING {
-            self.clock = Some((sent, micros));
-        }
+    pub(super) fn note_queued(&mut self, ticket: u64, trip: (Moment, Moment), micros: u64) {
+        self.clock.note(trip, micros);
         self.front
             .entry(ticket)
             .and_modify(|call| call.has_news = false);
@@ -175,6 +166,12 @@ impl Line {
             call.stamp = micros;
             self.latest_stamp = self.latest_stamp.max(micros);
         }
+    }
+
+    /// As `attend` and `note_queued`, for a heartbeat, which does not act on any news.
+    pub(super) fn note_heartbeat(&mut self, ticket: u64, trip: (Moment, Moment), micros: u64) {
+        self.clock.note(trip, micros);
+        self.front.entry(ticket).and_modify(|call| call.missed = 0);
     }
 
     pub(in crate::engine) fn grant(&mut self, echo: Echo) -> Bells {
@@ -245,10 +242,7 @@ impl Line {
         let Some(mut call) = may_step.then(|| self.crowd.remove(&ticket)).flatten() else {
             return false;
         };
-        if let Some((moment, micros)) = self.clock {
-            let apart = |later: Moment, earlier: Moment| (later - earlier).as_micros() as u64;
-            let stamp =
-                (micros + apart(call.arrived, moment)).saturating_sub(apart(moment, call.arrived));
+        if let Some(stamp) = self.clock.at(call.arrived) {
             self.latest_stamp = stamp.max(self.latest_stamp + 1);
             call.stamp = self.latest_stamp;
         }
@@ -279,7 +273,7 @@ mod tests {
     #[test]
     fn the_crowd_steps_up_in_order_with_the_times_of_its_arrival() {
         let mut line = line_of(6);
-        line.clock = Some((Moment(0) + Duration::from_millis(4), 904_000));
+        line.clock.note((Moment(0), Moment(0)), 900_000);
         line.latest_stamp = 902_500;
         assert!(line.leave(4, false).is_empty());
         for (leaver, successor, stamp) in [(1, 2, 902_501), (0, 3, 903_000), (2, 5, 905_000)] {

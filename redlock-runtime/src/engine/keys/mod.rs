@@ -4,6 +4,7 @@
 //! drop an [`Owner`](super::Owner) or change a lease under that mutex, since each may come back here.
 //! A lease may be read under it, so it is never taken under a lease's mutex.
 
+mod clock;
 mod crowd;
 mod fairness;
 mod line;

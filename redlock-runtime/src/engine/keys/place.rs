@@ -63,6 +63,10 @@ impl<'a> Place<'a> {
         self.in_line(|line| line.note_queued(self.ticket, between, micros));
     }
 
+    pub(in crate::engine) fn note_heartbeat(&self, between: (Moment, Moment), micros: u64) {
+        self.in_line(|line| line.note_heartbeat(self.ticket, between, micros));
+    }
+
     pub(in crate::engine) fn take_done(&self) -> Option<Arc<Done>> {
         self.in_line(|line| line.take_done(self.ticket))
     }
@@ -76,12 +80,12 @@ impl<'a> Place<'a> {
         Waker::from(self.bell.clone())
     }
 
-    /// Sleeps for `time`, or until there is news. It is small, since a crowd may be large.
-    pub(in crate::engine) fn rest(&self, time: Duration) -> impl Future<Output = ()> {
+    /// Sleeps for `time`, or until there is news, and says whether there is. It is small, since a crowd may be large.
+    pub(in crate::engine) fn rest(&self, time: Duration) -> impl Future<Output = bool> {
         let mut timer: Option<Task> = None;
         poll_fn(move |cx| {
             if self.bell.hear(cx.waker()) {
-                Poll::Ready(())
+                Poll::Ready(true)
             } else if time > FOREVER / 2 {
                 Poll::Pending
             } else {
@@ -89,6 +93,7 @@ impl<'a> Place<'a> {
                     .get_or_insert_with(|| self.engine.host.sleep(time))
                     .as_mut())
                 .poll(cx)
+                .map(|()| false)
             }
         })
     }

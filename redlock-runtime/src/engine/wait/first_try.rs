@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::{Waiter, withdrawal};
-use crate::backend::shortcut::{Errand, Sent};
+use crate::backend::shortcut::{Errand, Sent, Verdict};
 use crate::engine::lease::HeldKey;
 use crate::engine::margin::trusted;
 use crate::engine::{Call, Denial, Engine, OwnLease, Owner};
@@ -42,7 +42,7 @@ pub(in crate::engine) async fn acquire_one(
         first: FirstTry::send(engine, call),
     };
     if let Some(first) = &mut trying.first
-        && first.sent.is_prompt_yes().await
+        && first.sent.prompt_verdict().await == Some(Verdict::Yes)
         && let Some(owner) = trying.enter()
     {
         return Ok(owner);

@@ -5,7 +5,7 @@
 //! then depends on whether the back end keeps a queue.
 //!
 //! **In a queue,** the waiter asks again with a request that also gives it an *entry* in Redis. It
-//! repeats that each second, as a heartbeat, and an entry that misses three expires. A release hands
+//! renews that each second with a [`heartbeat`], and an entry that misses three expires. A release hands
 //! the key to the first entry and announces this *grant*, so a hand-over needs no further request.
 //! Each request has a number, which the grant echoes. The waiter believes only a grant that echoes
 //! its latest request, and times its lease from when it sent that, which is certainly before Redis
@@ -21,6 +21,7 @@
 //! it passes the key to a lease, so dropping it at any await withdraws that.
 
 mod first_try;
+mod heartbeat;
 mod machine;
 mod marker;
 mod report;
@@ -31,6 +32,7 @@ use std::time::{Duration, SystemTime};
 use self::first_try::FirstTry;
 pub(super) use self::first_try::acquire_one;
 use self::machine::{Action, Event, Scene, Wait};
+pub(super) use self::report::Rations;
 use self::report::Warnings;
 use super::keeper::PendingRelease;
 use super::keys::{Place, QUEUE};
@@ -52,8 +54,8 @@ pub(super) struct Waiter<'a> {
     since: SystemTime,
     claim: Arc<Claim>,
     wait: Wait<'a>,
-    /// The try that was sent before the waiter was made, until its reply is read.
-    first_try: Option<Box<(Attempt, Sent)>>,
+    /// A shortcut whose reply is still to be read as that of a try.
+    in_flight: Option<Box<(Attempt, Sent)>>,
     place: Option<Place<'a>>,
     /// `None` until it is at the front of its line.
     listeners: Option<Box<[Listener]>>,
@@ -69,6 +71,8 @@ pub(super) enum Step {
     Ask,
     /// Ask again after this long, or when there is news.
     Rest(Duration),
+    /// As `Rest`, but if there is no news, a heartbeat will do.
+    Idle(Duration),
     Denied(Denial),
 }
 
@@ -90,7 +94,7 @@ impl<'a> Waiter<'a> {
         let mut waiter = Self::with_claim(engine, call, &call.keys[0], claim, times);
         let attempt = waiter.wait.note_first_try(first.failovers);
         waiter.retry.note_shortcut(&first.sent, first.began);
-        waiter.first_try = Some(Box::new((attempt, first.sent)));
+        waiter.in_flight = Some(Box::new((attempt, first.sent)));
         waiter
     }
 
@@ -113,7 +117,7 @@ impl<'a> Waiter<'a> {
                 times,
             ),
             claim,
-            first_try: None,
+            in_flight: None,
             place: None,
             listeners: None,
             retry: Retry::for_call(engine, call, deadline - began),
@@ -152,8 +156,14 @@ impl<'a> Waiter<'a> {
             match (step, &self.place) {
                 (Step::Held(held), _) => return Ok(held),
                 (Step::Denied(denial), _) => return Err(denial.for_key(self.name)),
-                (Step::Rest(time), Some(place)) => place.rest(time).await,
-                (Step::Rest(time), None) => self.engine.host.sleep(time).await,
+                (Step::Rest(time), Some(place)) => _ = place.rest(time).await,
+                (Step::Idle(time), Some(place)) => {
+                    if !place.rest(time).await {
+                        step = self.beat().await;
+                        continue;
+                    }
+                }
+                (Step::Rest(time) | Step::Idle(time), None) => self.engine.host.sleep(time).await,
                 (Step::Ask, _) => {}
             }
             // Boxed, so that a waiter at rest is small.
@@ -220,7 +230,7 @@ impl<'a> Waiter<'a> {
 
     async fn act(&mut self) -> Result<Step, Fault> {
         let (is_new, mut answer) = (!self.wait.has_traces(), None);
-        let mut action = match &self.first_try {
+        let mut action = match &self.in_flight {
             Some(first) => Action::Send(first.0),
             None => self.decide(None),
         };
@@ -255,6 +265,7 @@ impl<'a> Waiter<'a> {
                     return Err(Fault::new(FaultKind::TooLate, cause));
                 }
                 (Action::Rest(time), _) => return Ok(Step::Rest(time)),
+                (Action::Idle(time), _) => return Ok(Step::Idle(time)),
                 _ => return Ok(Step::Ask),
             };
         }
@@ -339,14 +350,14 @@ impl<'a> Waiter<'a> {
     async fn send(&mut self, attempt: Attempt, is_new: bool) -> Result<Answer, Fault> {
         let engine = self.engine;
         let reply = match (
-            self.first_try.take(),
+            self.in_flight.take(),
             engine.keeper.renewals.check_capacity(),
         ) {
             (Some(first), _) => {
                 let verdict = self.retry.await_reply(self.claim.key(), first.1.verdict());
                 verdict.await.map(|verdict| match verdict {
                     Verdict::Yes => Answer::Acquired,
-                    Verdict::No | Verdict::Unsure => Answer::Unsure,
+                    _ => Answer::Unsure,
                 })
             }
             (None, Err(fault)) if is_new => Err(fault),

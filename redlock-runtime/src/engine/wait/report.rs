@@ -1,7 +1,9 @@
 //! What a waiting caller says about the holder.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
+use crate::base::lock;
 use crate::engine::{Call, Engine, OwnLease, Patience};
 use crate::host::Moment;
 use crate::protocol::Refusal;
@@ -14,15 +16,45 @@ const PARKED: Duration = Duration::from_millis(500);
 
 pub(super) struct Warnings {
     next: Moment,
+    has_nudged: bool,
     has_told_of_no_expiry: bool,
+}
+
+/// Keeps very many waiters that arrived together from all making a try for their warning at once.
+#[derive(Default)]
+pub(in crate::engine) struct Rations(Mutex<Moment>);
+
+impl Rations {
+    const SPACING: Duration = Duration::from_millis(5);
+    const BURST: u32 = 200;
+
+    fn take(&self, now: Moment) -> bool {
+        let mut spent_until = lock(&self.0);
+        let is_left = *spent_until - now < Self::SPACING * Self::BURST;
+        if is_left {
+            *spent_until = now.max(*spent_until) + Self::SPACING;
+        }
+        is_left
+    }
 }
 
 impl Warnings {
     pub(super) fn new(now: Moment) -> Self {
         Self {
             next: now + WARN_EVERY,
+            has_nudged: false,
             has_told_of_no_expiry: false,
         }
+    }
+
+    /// Whether the waiter should make a try in place of a heartbeat, which does not name the holder.
+    pub(super) fn want_refusal(&self, engine: &Engine, now: Moment) -> bool {
+        let ahead = if self.has_nudged {
+            Duration::ZERO
+        } else {
+            NUDGE_AHEAD
+        };
+        now + ahead >= self.next && engine.rations.take(now)
     }
 
     /// Gives those that are due, now that a request which was `sent` then has met a `refusal`.
@@ -42,15 +74,21 @@ impl Warnings {
                 "the lock's key exists with no expiry, so it may never be free; delete it, or use another prefix"
             );
         }
-        if call.options.patience == Patience::Endless || sent + NUDGE_AHEAD < self.next {
+        if sent + NUDGE_AHEAD < self.next {
+            return;
+        }
+        self.has_nudged = sent < self.next;
+        if !self.has_nudged {
+            self.next = sent + WARN_EVERY;
+        }
+        if call.options.patience == Patience::Endless {
             return;
         }
         let holders = engine.keys.holders(key);
         holders.iter().for_each(OwnLease::nudge);
-        if sent < self.next {
+        if self.has_nudged {
             return;
         }
-        self.next = sent + WARN_EVERY;
         if holders.iter().any(|holder| holder.parked_for() > PARKED) {
             tracing::warn!(
                 key,

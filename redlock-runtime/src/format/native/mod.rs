@@ -12,6 +12,7 @@ use crate::host::RuntimeId;
 use crate::protocol::{Attempt, Claim, ENTRY_LIFE, Echo, Marker, Mode, Notice};
 use crate::status::Holder;
 use crate::topology::request::{Request, Script, script};
+use crate::topology::slot::slot;
 use crate::topology::subscriptions::Channel;
 
 /// A script that works on a lock and its queue. A fast path runs before most functions are defined.
@@ -42,6 +43,8 @@ static RELEASE: Lazy<Script> =
     queue_script!("release.lua"; first = "release_free.lua", fast_path = "release_fast_path.lua",);
 static RELEASE_MANY: Lazy<Script> =
     queue_script!("release_many.lua"; first = "release_many_free.lua",);
+static HEARTBEAT: Lazy<Script> = queue_script!("heartbeat.lua";);
+static HEARTBEAT_ON_PRIMARY: Lazy<Script> = queue_script!("heartbeat.lua"; first = "role.lua",);
 static STATUS: Lazy<Script> = queue_script!("crowds.lua", "status.lua";);
 static FORCE_UNLOCK: Lazy<Script> = queue_script!("force_unlock.lua";);
 static RENEW: Lazy<Script> = holder_script!("renew.lua");
@@ -79,6 +82,27 @@ impl Native {
             KeySet::NoQueue | KeySet::Migrating => script.call(1).arg(key),
             KeySet::WithQueue => names::add_queue(script.call(3).arg(key), &self.naming, key),
         }
+    }
+
+    /// Where a grant to the waiter is sent, and what it echoes.
+    fn address(&self, claim: &Claim, Echo { waiter, request }: Echo, runtime: RuntimeId) -> String {
+        let verb = if self.naming.sharded {
+            "SPUBLISH"
+        } else {
+            "PUBLISH"
+        };
+        let inbox = names::inbox(&self.naming, claim.key(), runtime);
+        format!("{waiter} {request} {verb} {inbox}")
+    }
+
+    /// A waiter's entry after its deadline, if the `attempt` is one to queue.
+    fn entry(&self, claim: &Claim, attempt: Attempt, runtime: RuntimeId) -> Option<String> {
+        let address = self.address(claim, attempt.queue?, runtime);
+        Some(format!(
+            "{} {} {address}",
+            limit(claim.mode),
+            millis(attempt.term)
+        ))
     }
 
     fn call_drawing(&self, script: &'static Script, claim: &Claim, floor: u64) -> Request {
@@ -126,29 +150,38 @@ impl Layout for Native {
             return bare_set(claim, attempt.term);
         }
         let request = self.call(&ACQUIRE, claim.key(), key_set).arg(claim.token());
-        let request = match claim.mode {
-            Mode::Exclusive => request.arg(-1),
-            Mode::Shared => request.arg(0),
-            Mode::Permits(permits) => request.arg(permits),
-        };
-        let request = request.arg(millis(attempt.term));
-        let Some(Echo {
-            waiter,
-            request: number,
-        }) = attempt.queue.filter(|_| key_set == KeySet::WithQueue)
-        else {
+        let request = request.arg(limit(claim.mode)).arg(millis(attempt.term));
+        let Some(echo) = attempt.queue.filter(|_| key_set == KeySet::WithQueue) else {
             return request;
         };
-        let verb = if self.naming.sharded {
-            "SPUBLISH"
-        } else {
-            "PUBLISH"
-        };
-        let inbox = names::inbox(&self.naming, claim.key(), runtime);
+        let address = self.address(claim, echo, runtime);
         request
             .arg(millis(ENTRY_LIFE))
-            .arg(format!("{waiter} {number} {verb} {inbox}"))
+            .arg(address)
             .arg(attempt.stamp)
+    }
+
+    fn heartbeat(&self, claim: &Claim, attempt: Attempt, runtime: RuntimeId) -> Option<Request> {
+        let checks_role = self.naming.scripts_see_role;
+        let script = if checks_role {
+            &HEARTBEAT_ON_PRIMARY
+        } else {
+            &HEARTBEAT
+        };
+        let request = self
+            .call(script, claim.key(), KeySet::WithQueue)
+            .arg(claim.token());
+        let mut request = request
+            .arg(millis(ENTRY_LIFE))
+            .arg(self.entry(claim, attempt, runtime)?);
+        request.checks_role = checks_role;
+        // A cluster takes several keys only if they are in one slot.
+        let group = if self.naming.cluster {
+            slot(claim.key())
+        } else {
+            0
+        };
+        Some(request.merging(script, group))
     }
 
     fn renew(&self, claim: &Claim, term: Duration) -> Request {
@@ -237,6 +270,15 @@ impl Layout for Native {
             name: names::inbox(&self.naming, key, runtime),
             sharded: self.naming.sharded,
         }]
+    }
+}
+
+/// A mode as the scripts know it.
+fn limit(mode: Mode) -> i64 {
+    match mode {
+        Mode::Exclusive => -1,
+        Mode::Shared => 0,
+        Mode::Permits(permits) => permits as i64,
     }
 }
 

@@ -81,6 +81,7 @@ mod tests {
             client: "client".to_owned(),
             cluster: true,
             sharded: true,
+            scripts_see_role: false,
         }
     }
 

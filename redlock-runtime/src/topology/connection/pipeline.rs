@@ -296,6 +296,11 @@ impl Connection {
         lock(&self.state).evicted.remove(name)
     }
 
+    /// Whether it leads to `address`, and still has the channel `name` as far as is known.
+    pub(in crate::topology) fn hears(&self, address: &Address, name: &str) -> bool {
+        self.address == *address && self.is_usable() && !lock(&self.state).evicted.contains(name)
+    }
+
     fn close_if_finished(&self) {
         if lock(&self.state).is_finished() {
             self.close("was replaced");
@@ -474,8 +479,10 @@ impl State {
                 group.length
             }
             None => {
-                self.role
-                    .ask_if_due(host, self.awaited.len(), &mut self.outbox.bytes);
+                if !request.checks_role {
+                    self.role
+                        .ask_if_due(host, self.awaited.len(), &mut self.outbox.bytes);
+                }
                 let length = match merge {
                     Some(merge) => {
                         (self.outbox).open_group(request, merge, self.answered + self.awaited.len())

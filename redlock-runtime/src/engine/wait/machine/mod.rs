@@ -74,6 +74,8 @@ pub(super) enum Action {
     Enter(Moment),
     /// Be awake again after this long, or when there is news.
     Rest(Duration),
+    /// As `Rest`, but if there is no news, a heartbeat will do.
+    Idle(Duration),
     AskAgain,
     GiveUp,
     /// The key came with too little of its term left to start a body.
@@ -120,7 +122,10 @@ impl<'a> Wait<'a> {
             Event::Confirmed { .. } if self.last.is_stale(self.options, now) => Action::TooLate,
             Event::Confirmed { until, .. } => Action::Enter(until),
         };
+        let is_idle = self.capabilities.has_shortcuts
+            && matches!(event, Event::Refused(Answer::Refused(it), _) if Queue::is_idle(it));
         match action {
+            Action::Rest(_) if is_idle => Action::Idle(self.until_heartbeat(now)),
             Action::Rest(time) if self.last.sent < self.deadline => {
                 Action::Rest(time.min(self.deadline - now))
             }
@@ -135,6 +140,21 @@ impl<'a> Wait<'a> {
             ..Scene::default()
         };
         self.attempt(scene, self.began)
+    }
+
+    /// A heartbeat to send, unless there has been a failover or the wait is over.
+    pub(super) fn heartbeat(&mut self, failovers: u64, now: Moment) -> Option<Attempt> {
+        let scene = Scene {
+            failovers,
+            queues: true,
+            spot: Some(Spot::default()),
+            ..Scene::default()
+        };
+        (failovers == self.last.failovers && now < self.deadline).then(|| self.attempt(scene, now))
+    }
+
+    pub(super) fn until_heartbeat(&self, now: Moment) -> Duration {
+        Queue::next_heartbeat(self.last.sent).min(self.deadline) - now
     }
 
     /// Notes the reply to the last request, and says whether the token must now be replaced.

@@ -13,6 +13,9 @@ const FIRST_RENEWAL_TRIPS: u32 = 8;
 /// How often the first in the queue looks at a holder that will not announce its release.
 const WATCH: Duration = Duration::from_millis(100);
 
+/// Heartbeats are due at multiples of this, so that many go together.
+const GRID: Duration = Duration::from_millis(20);
+
 #[derive(Default)]
 pub(super) struct Queue {
     /// Redis may have an entry for the token, or a grant that was made to that entry.
@@ -51,6 +54,18 @@ impl Queue {
             .is_none_or(|time| now - last.sent < time / 2);
         (is_current && is_fresh && options.min_hold.is_zero() && until - now > needed)
             .then_some(until)
+    }
+
+    /// Whether the waiter is queued behind a holder of ours that will outlast its next two heartbeats.
+    pub(super) fn is_idle(refusal: &Refusal) -> bool {
+        refusal.position == Position::Queued
+            && refusal.holder.pid.is_some()
+            && refusal.time_left.is_some_and(|left| left >= HEARTBEAT * 2)
+    }
+
+    pub(super) fn next_heartbeat(last: Moment) -> Moment {
+        let due = last + HEARTBEAT;
+        Moment(due.0 - due.0 % GRID.as_nanos() as u64)
     }
 
     /// How long to rest in the queue. No message tells of an expiry, so waiters ask when one is due.
