@@ -122,7 +122,7 @@ impl Entry {
                 Some(_) if first => Position::Next,
                 Some(_) => Position::Queued,
             },
-            queued_at: None,
+            queued: None,
         })
     }
 

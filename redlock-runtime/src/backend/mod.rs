@@ -47,7 +47,7 @@ pub(crate) trait Backend: Send + Sync {
     fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer>;
 
     /// Sends a [`shortcut`] now, if it can.
-    fn shortcut(&self, _claim: &Claim, _errand: Errand) -> Option<Sent> {
+    fn shortcut(&self, _claim: &Claim, _errand: Errand<'_>) -> Option<Sent> {
         None
     }
 

@@ -142,7 +142,7 @@ impl Backend for OnDemand {
         self.when_open(move |backend| backend.acquire(claim, attempt))
     }
 
-    fn shortcut(&self, claim: &Claim, errand: Errand) -> Option<Sent> {
+    fn shortcut(&self, claim: &Claim, errand: Errand<'_>) -> Option<Sent> {
         self.get()?.shortcut(claim, errand)
     }
 

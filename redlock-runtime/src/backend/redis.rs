@@ -27,6 +27,9 @@ use crate::topology::{Gate, Lane, Node, Topology};
 /// Keys that one step of a scan looks at: few enough to take well under a millisecond.
 const SCAN_STEP: usize = 250;
 
+/// A sweep reads the crowds of all clients, so if each count made one, their cost would be quadratic.
+const COUNTS_TO_A_SWEEP: u64 = 256;
+
 static KEEP_VALUE: Lazy<Script> = script!("keep_value.lua");
 static READ_BESIDE: Lazy<Script> = script!("read_beside.lua");
 
@@ -231,7 +234,7 @@ impl Backend for Redis {
         })
     }
 
-    fn shortcut(&self, claim: &Claim, errand: Errand) -> Option<Sent> {
+    fn shortcut(&self, claim: &Claim, errand: Errand<'_>) -> Option<Sent> {
         shortcut::send(self, claim, errand)
     }
 
@@ -277,7 +280,8 @@ impl Backend for Redis {
 
     fn count_crowd<'a>(&'a self, key: &'a str, name: &'a str, count: usize) -> Outcome<'a, ()> {
         Box::pin(async move {
-            let request = self.layout.count_crowd(key, name, count);
+            let sweeps = self.topology.host.pick(COUNTS_TO_A_SWEEP) == 0;
+            let request = self.layout.count_crowd(key, name, count, sweeps);
             let request = request.unwrap_or_else(|| self.layout.status(key, KeySet::NoQueue));
             self.ask_whole(key, &request).await.transpose().map(drop)
         })

@@ -12,18 +12,20 @@ use redis::Value;
 use super::redis::Redis;
 use crate::base::fault::Fault;
 use crate::format::{KeySet, bare_set};
-use crate::protocol::{Attempt, Claim};
+use crate::protocol::{Attempt, Claim, Passenger};
 use crate::topology::Pending;
 
 /// What a shortcut is for.
 #[derive(Clone, Copy)]
-pub(crate) enum Errand {
+pub(crate) enum Errand<'a> {
     /// Taking an exclusive key for this term, if it is free.
     Take(Duration),
     /// Releasing a key, with no marker.
     Release,
     /// Keeping a waiter's entry in the queue, if nothing else is to be done.
     Heartbeat(Attempt),
+    /// Releasing an exclusive key, with no marker, and queueing a waiter in the same request.
+    Relay(&'a Passenger<'a>),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,12 +84,16 @@ fn verdict(reply: Value) -> Verdict {
     }
 }
 
-pub(super) fn send(redis: &Redis, claim: &Claim, errand: Errand) -> Option<Sent> {
+pub(super) fn send(redis: &Redis, claim: &Claim, errand: Errand<'_>) -> Option<Sent> {
     let layout = &redis.layout;
     let (request, may_be_granted) = match errand {
         Errand::Take(_) if redis.replicas.is_some() => return None,
         Errand::Take(term) => (bare_set(claim, term), true),
         Errand::Release => (layout.release(claim, None, KeySet::WithQueue), false),
+        Errand::Relay(next) => (
+            layout.relay(claim, next, redis.topology.host.runtime()?)?,
+            true,
+        ),
         Errand::Heartbeat(attempt) => (
             layout.heartbeat(claim, attempt, redis.topology.host.runtime()?)?,
             true,

@@ -156,7 +156,7 @@ impl Engine {
     }
 
     /// Sends a shortcut, unless the call would fail fast without asking.
-    fn shortcut(&self, claim: &Claim, errand: Errand, options: &Options) -> Option<Sent> {
+    fn shortcut(&self, claim: &Claim, errand: Errand<'_>, options: &Options) -> Option<Sent> {
         let is_out = || options.fails_fast() && self.known_outage(claim.key()).is_some();
         (self.capabilities.has_shortcuts && !is_out())
             .then(|| self.backend.shortcut(claim, errand))?

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::future::{OptionFuture, join_all};
 
 use super::keeper::{Escort, PendingRelease};
+use super::keys::Relay;
 use super::layers::{self, CallPart};
 use super::shutdown::{Counted, Work};
 use super::{Call, Engine, Options, OwnLease, Retry};
@@ -13,6 +14,7 @@ use crate::backend::Backend;
 use crate::backend::shortcut::{Errand, Sent, Verdict};
 use crate::base::fault::Fault;
 use crate::error::LockError;
+use crate::protocol::Mode;
 
 pub(crate) struct Owner {
     lease: OwnLease,
@@ -106,11 +108,20 @@ impl Owner {
     ) -> Result<(), LockError> {
         let (engine, options) = (self.lease.engine(), self.lease.options());
         let failovers = engine.failovers();
-        let errand = release.marker.is_none().then_some(Errand::Release);
-        let mut sent = errand.and_then(|errand| engine.shortcut(&release.claim, errand, options));
-        if let Some(sent) = &mut sent
-            && sent.prompt_verdict().await == Some(Verdict::Yes)
-        {
+        let (claim, is_plain) = (&release.claim, release.marker.is_none());
+        let relays = is_plain && claim.mode == Mode::Exclusive;
+        let (mut sent, relay) = relays
+            .then(|| Relay::send(engine, claim, options))
+            .flatten()
+            .unzip();
+        if sent.is_none() && is_plain {
+            sent = engine.shortcut(claim, Errand::Release, options);
+        }
+        let verdict = OptionFuture::from(sent.as_mut().map(Sent::prompt_verdict))
+            .await
+            .flatten();
+        relay.into_iter().for_each(|relay| relay.settle(verdict));
+        if let Some(Verdict::Yes | Verdict::Queued(_)) = verdict {
             engine.note_answer(release.claim.key(), options);
             release.answered(engine, failovers);
             return Ok(());
@@ -183,7 +194,7 @@ impl Owner {
                     .transpose()?
                 {
                     None | Some(Verdict::Unsure) => send(if_free).await,
-                    Some(verdict) => Ok(verdict == Verdict::Yes),
+                    Some(verdict) => Ok(verdict != Verdict::No),
                 }
             }
         };

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use self::foreign::{Foreign, Library};
 use self::native::Native;
 use crate::host::RuntimeId;
-use crate::protocol::{Attempt, Claim, FOREVER, Marker, Notice};
+use crate::protocol::{Attempt, Claim, FOREVER, Marker, Notice, Passenger};
 use crate::status::Holder;
 use crate::topology::request::{Request, Script};
 use crate::topology::slot::{slot, tag};
@@ -156,6 +156,11 @@ pub(crate) trait Layout: Send + Sync {
         None
     }
 
+    /// Releases an exclusive key and queues the `next` waiter, if there are queues.
+    fn relay(&self, _claim: &Claim, _next: &Passenger<'_>, _runtime: RuntimeId) -> Option<Request> {
+        None
+    }
+
     /// Extends a key that is still the claim's. It always writes, so `WAIT` can follow it.
     fn renew(&self, claim: &Claim, term: Duration) -> Request;
 
@@ -164,8 +169,15 @@ pub(crate) trait Layout: Send + Sync {
         None
     }
 
-    /// Records the size of a crowd of waiters, if there is a queue that they are behind.
-    fn count_crowd(&self, _key: &str, _name: &str, _count: usize) -> Option<Request> {
+    /// Records the size of a crowd of waiters, if there is a queue that they are behind. If it
+    /// `sweeps`, it also removes the records that have run out.
+    fn count_crowd(
+        &self,
+        _key: &str,
+        _name: &str,
+        _count: usize,
+        _sweeps: bool,
+    ) -> Option<Request> {
         None
     }
 

@@ -5,15 +5,15 @@ use std::time::Duration;
 use redis::Value;
 
 use crate::base::fault::Fault;
-use crate::protocol::{Answer, Position, Refusal, Stored, token};
+use crate::protocol::{Answer, Position, Queued, Refusal, Stored, token};
 use crate::status::{Holder, LockStatus};
 use crate::topology::request::decode;
 
 /// A bare `SET` gives OK or nil. A script gives those, a fence, or a verdict, a number and a text, and then
-/// its clock if it has queued the caller.
+/// its clock and the queue's length if it has queued the caller.
 pub(crate) fn answer(mut reply: Value) -> Result<Answer, Fault> {
-    let clock = match &mut reply {
-        Value::Array(items) if items.len() > 3 => items.pop(),
+    let queued: Option<(u64, usize)> = match &mut reply {
+        Value::Array(items) if items.len() > 3 => Some(decode(Value::Array(items.split_off(3)))?),
         _ => None,
     };
     let (verdict, number, text): (String, i64, String) = match reply {
@@ -35,7 +35,7 @@ pub(crate) fn answer(mut reply: Value) -> Result<Answer, Fault> {
         holder: holder(text),
         time_left: time_left(number),
         position,
-        queued_at: clock.map(decode).transpose()?,
+        queued: queued.map(|(time, length)| Queued { time, length }),
     }))
 }
 

@@ -97,6 +97,14 @@ pub(crate) struct Attempt {
     pub(crate) stamp: Option<u64>,
 }
 
+/// A waiter's request to queue, which goes with another call's release.
+pub(crate) struct Passenger<'a> {
+    pub(crate) claim: &'a Claim,
+    pub(crate) attempt: Attempt,
+    /// How long ago the waiter made it.
+    pub(crate) age: Duration,
+}
+
 /// Names a waiter and one of its requests. A grant repeats it, so a stale grant can be told.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Echo {
@@ -132,8 +140,16 @@ pub(crate) struct Refusal {
     /// Until the holder's expiry; `None` if it has none.
     pub(crate) time_left: Option<Duration>,
     pub(crate) position: Position,
-    /// The server's clock in µs, if it queued the caller.
-    pub(crate) queued_at: Option<u64>,
+    pub(crate) queued: Option<Queued>,
+}
+
+/// What a server says when it has queued the caller.
+#[derive(Clone, Copy)]
+pub(crate) struct Queued {
+    /// Its clock, in µs.
+    pub(crate) time: u64,
+    /// How many entries the queue has.
+    pub(crate) length: usize,
 }
 
 /// Where a refused caller stands.

@@ -172,7 +172,7 @@ mod tests {
                 holder: token::holder(rival.into()),
                 time_left: None,
                 position: Position::Outside,
-                queued_at: None,
+                queued: None,
             }))),
         };
         members.chars().map(reply).collect()

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::TURN;
-use super::line::{Awaiting, Bells, Line};
+use super::line::{Awaiting, Bells};
 use super::place::Place;
 use crate::backend::Backend;
 use crate::engine::{Call, Engine, Retry};
@@ -52,6 +52,10 @@ pub(super) async fn tend(engine: Arc<Engine>, name: String, awaiting: Awaiting) 
     let mut next_roll = engine.now() + HEARTBEAT;
     loop {
         engine.host.sleep(RECOUNT).await;
+        if is_in_redis {
+            // The key may have cooled, or the release that was to bring the next may be long in coming.
+            keys.wake(&name, awaiting, |line| line.fill(engine.now()));
+        }
         let count = keys.in_line(&name, awaiting, |line| {
             line.is_tended = line.needs_tending() || told > 0 && lasted.is_zero();
             line.outage.take_if(|_| !line.is_tended);
@@ -83,7 +87,7 @@ pub(super) async fn tend(engine: Arc<Engine>, name: String, awaiting: Awaiting) 
             }
         });
         if is_roll && lasted.is_zero() {
-            keys.wake(&name, awaiting, Line::call_roll);
+            keys.wake(&name, awaiting, |line| line.call_roll(engine.now()));
             next_roll = engine.now() + HEARTBEAT;
         }
     }

@@ -9,15 +9,18 @@ mod crowd;
 mod fairness;
 mod line;
 mod place;
+mod relay;
 mod state;
+mod width;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
 
-pub(super) use self::line::{Awaiting, Done, Spot};
+pub(super) use self::line::{Arrival, Awaiting, Done, Spot};
 use self::line::{Bells, Line};
 pub(super) use self::place::Place;
+pub(super) use self::relay::{Deposit, Relay};
 pub(super) use self::state::KeyState;
 use self::state::Packed;
 use super::OwnLease;

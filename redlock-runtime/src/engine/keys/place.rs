@@ -6,20 +6,20 @@ use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use super::crowd;
-use super::line::{Awaiting, Done, Line, Spot};
+use super::line::{Arrival, Awaiting, Done, Leaving, Line, Spot};
+use super::relay::Deposit;
 use crate::base::bell::Bell;
 use crate::base::fault::Fault;
 use crate::engine::Engine;
 use crate::host::{Moment, Task};
-use crate::protocol::FOREVER;
+use crate::protocol::{FOREVER, Queued};
 
 pub(in crate::engine) struct Place<'a> {
     pub(super) engine: &'a Arc<Engine>,
     pub(in crate::engine) name: &'a str,
     awaiting: Awaiting,
     ticket: u64,
-    /// Where only the first in line watches the key, the next takes that over.
-    pub(in crate::engine) wakes_next: bool,
+    pub(in crate::engine) leaving: Leaving,
     bell: Arc<Bell>,
 }
 
@@ -29,11 +29,11 @@ impl<'a> Place<'a> {
         engine: &'a Arc<Engine>,
         name: &'a str,
         (awaiting, width): (Awaiting, usize),
-        (ticket, arrived): (u64, Moment),
+        arrival: Arrival,
     ) -> Self {
         let (bell, needs_tending) = engine.keys.change(name, |key| {
             let line = key.open_line(awaiting, width);
-            let bell = line.join(ticket, arrived);
+            let bell = line.join(arrival, engine.now());
             (
                 bell,
                 line.needs_tending() && !std::mem::replace(&mut line.is_tended, true),
@@ -47,20 +47,25 @@ impl<'a> Place<'a> {
             engine,
             name,
             awaiting,
-            ticket,
-            wakes_next: false,
+            ticket: arrival.ticket,
+            leaving: Leaving::default(),
             bell,
         }
     }
 
     /// Shows that its call is being polled, and says where that stands.
     pub(in crate::engine) fn attend(&self) -> Spot {
-        self.in_line(|line| line.attend(self.ticket))
+        self.in_line(|line| line.attend(self.ticket, self.engine.now()))
     }
 
     /// See [`Line::note_queued`].
-    pub(in crate::engine) fn note_queued(&self, between: (Moment, Moment), micros: u64) {
-        self.in_line(|line| line.note_queued(self.ticket, between, micros));
+    pub(in crate::engine) fn note_queued(&self, between: (Moment, Moment), queued: Queued) {
+        let note = |line: &mut Line| line.note_queued(self.ticket, between, queued);
+        self.engine.keys.wake(self.name, self.awaiting, note);
+    }
+
+    pub(in crate::engine) fn deposit(&self, deposit: Arc<Deposit>) {
+        self.in_line(|line| line.deposit(self.ticket, deposit));
     }
 
     pub(in crate::engine) fn note_heartbeat(&self, between: (Moment, Moment), micros: u64) {
@@ -105,7 +110,7 @@ impl<'a> Place<'a> {
 
 impl Drop for Place<'_> {
     fn drop(&mut self) {
-        let leave = |line: &mut Line| line.leave(self.ticket, self.wakes_next);
+        let leave = |line: &mut Line| line.leave(self.ticket, self.leaving, self.engine.now());
         self.engine.keys.wake(self.name, self.awaiting, leave);
     }
 }

@@ -12,7 +12,7 @@ use futures_util::future::poll_immediate;
 
 use crate::backend::Backend;
 use crate::engine::acquire::acquire_keys;
-use crate::engine::keys::{Awaiting, Place};
+use crate::engine::keys::{Arrival, Awaiting, Place};
 use crate::engine::wait::Waiter;
 use crate::engine::{Call, Denial, Engine, OwnLease, Owner, Retry};
 use crate::error::LockError;
@@ -102,7 +102,12 @@ pub(super) async fn acquire(
 ) -> Result<Owner, Denial> {
     let (name, began) = (&call.keys[0], engine.now());
     let mut participant = Participant::join(engine, name.as_str().into(), !call.wait.is_zero());
-    let place = Place::join(engine, name, (LINE, 1), (engine.keys.serial(), began));
+    let place = Place::join(
+        engine,
+        name,
+        (LINE, 1),
+        Arrival::local(engine.keys.serial(), began),
+    );
     let mut spared = Duration::ZERO;
     let deadline = loop {
         let is_first = place.attend().is_at_front;

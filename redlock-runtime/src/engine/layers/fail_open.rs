@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use crate::engine::acquire::add_holder;
-use crate::engine::keys::{KeyState, Place, TURN};
+use crate::engine::keys::{Arrival, KeyState, Place, TURN};
 use crate::engine::{Call, Denial, Engine, OwnLease, Owner};
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
@@ -106,7 +106,7 @@ async fn wait_for_turn(
             engine,
             name,
             (TURN, 1),
-            (engine.keys.serial(), engine.now()),
+            Arrival::local(engine.keys.serial(), engine.now()),
         )
     };
     let ahead = call

@@ -12,6 +12,9 @@
 //! began to count. A grant that goes missing costs only time, since the next heartbeat finds the key
 //! under the waiter's own token.
 //!
+//! Few of a client's exclusive waiters have entries if the queue is long or the key is hot. The others
+//! stand in its crowd with their times of arrival, and on a hot key a release queues the next of them.
+//!
 //! **In a race,** there are no entries. The first in the line polls, with pauses that grow, and the
 //! others take over when it leaves. On a quorum, rivals may each win some servers. They all undo
 //! their tries and take new tokens, and none gives up until it is clear that someone holds the key.
@@ -35,7 +38,7 @@ use self::machine::{Action, Event, Scene, Wait};
 pub(super) use self::report::Rations;
 use self::report::Warnings;
 use super::keeper::PendingRelease;
-use super::keys::{Place, QUEUE};
+use super::keys::{Arrival, Deposit, Place, QUEUE};
 use super::lease::HeldKey;
 use super::margin::trusted;
 use super::{Call, Denial, Engine, OwnLease, Owner, Retry, layers};
@@ -44,7 +47,7 @@ use crate::backend::{Backend, Listener};
 use crate::base::fault::{Fault, FaultKind};
 use crate::error::LockError;
 use crate::host::Moment;
-use crate::protocol::{Answer, Attempt, Claim, ENTRY_LIFE};
+use crate::protocol::{Answer, Attempt, Claim, ENTRY_LIFE, Mode};
 
 pub(super) struct Waiter<'a> {
     engine: &'a Arc<Engine>,
@@ -57,7 +60,9 @@ pub(super) struct Waiter<'a> {
     /// A shortcut whose reply is still to be read as that of a try.
     in_flight: Option<Box<(Attempt, Sent)>>,
     place: Option<Place<'a>>,
-    /// `None` until it is at the front of its line.
+    is_at_front: bool,
+    deposit: Option<Arc<Deposit>>,
+    /// `None` until it may have an entry.
     listeners: Option<Box<[Listener]>>,
     retry: Retry<'a>,
     /// The hash of a `once` marker that seemed to have nothing stored beside it.
@@ -119,6 +124,8 @@ impl<'a> Waiter<'a> {
             claim,
             in_flight: None,
             place: None,
+            is_at_front: false,
+            deposit: None,
             listeners: None,
             retry: Retry::for_call(engine, call, deadline - began),
             bare_marker: None,
@@ -128,12 +135,17 @@ impl<'a> Waiter<'a> {
 
     /// A waiter does this by itself once it has been refused.
     pub(super) fn join_line(&mut self) {
-        let (line, wait) = ((QUEUE, self.engine.capabilities.front), &self.wait);
+        let capabilities = &self.engine.capabilities;
+        let arrival = Arrival {
+            ticket: self.wait.ticket,
+            time: self.wait.began,
+            is_exclusive: self.claim.mode == Mode::Exclusive && capabilities.is_remote,
+        };
         self.place = Some(Place::join(
             self.engine,
             self.name,
-            line,
-            (wait.ticket, wait.began),
+            (QUEUE, capabilities.front),
+            arrival,
         ));
     }
 
@@ -173,6 +185,7 @@ impl<'a> Waiter<'a> {
 
     /// One round, which sends at most one try.
     pub(super) async fn ask(&mut self) -> Step {
+        self.recall_deposit();
         if let Err(denial) = self.check() {
             return Step::Denied(denial);
         }
@@ -196,6 +209,10 @@ impl<'a> Waiter<'a> {
     /// Passes the acquired key on, and with it the duty to release it.
     pub(super) fn pass_to(&mut self, lease: &OwnLease, held: HeldKey) {
         self.wait.abandon_token();
+        if let Some(place) = &mut self.place {
+            place.leaving.was_granted =
+                self.engine.capabilities.has_shortcuts && !place.leaving.wakes_next;
+        }
         lease.add(held);
     }
 
@@ -221,7 +238,7 @@ impl<'a> Waiter<'a> {
             .map_err(LockError::from_fault)?;
         self.check_shared_marker()?;
         match &self.place {
-            Some(place) if self.listeners.is_none() && !place.attend().is_at_front => {
+            Some(place) if !self.is_at_front && !place.attend().is_at_front => {
                 Ok(place.check_outage(self.call, self.wait.began, self.wait.deadline)?)
             }
             _ => Ok(()),
@@ -265,6 +282,10 @@ impl<'a> Waiter<'a> {
                     return Err(Fault::new(FaultKind::TooLate, cause));
                 }
                 (Action::Rest(time), _) => return Ok(Step::Rest(time)),
+                (Action::Deposit(attempt, time), _) => {
+                    self.deposit(attempt);
+                    return Ok(Step::Rest(time));
+                }
                 (Action::Idle(time), _) => return Ok(Step::Idle(time)),
                 _ => return Ok(Step::Ask),
             };
@@ -279,8 +300,8 @@ impl<'a> Waiter<'a> {
             self.restart_retry();
             self.warnings
                 .give(self.engine, self.call, self.name, refusal, trip.0);
-            if let Some((place, micros)) = self.place.as_ref().zip(refusal.queued_at) {
-                place.note_queued(trip, micros);
+            if let Some((place, queued)) = self.place.as_ref().zip(refusal.queued) {
+                place.note_queued(trip, queued);
             }
         }
         match answer {
@@ -332,19 +353,40 @@ impl<'a> Waiter<'a> {
         let Some(place) = &mut self.place else {
             return scene;
         };
-        place.wakes_next = !scene.queues;
-        if scene.spot.insert(place.attend()).is_at_front && self.listeners.is_none() {
+        place.leaving.wakes_next = !scene.queues;
+        let spot = *scene.spot.insert(place.attend());
+        if (spot.is_at_front || spot.may_deposit) && self.listeners.is_none() {
             self.listeners = Some(
                 engine
                     .backend
                     .listen(self.claim.key(), &place.waker())
                     .into(),
             );
-            if !has_just_joined {
-                self.restart_retry();
-            }
+        }
+        if spot.is_at_front && !std::mem::replace(&mut self.is_at_front, true) && !has_just_joined {
+            self.restart_retry();
         }
         scene
+    }
+
+    fn deposit(&mut self, attempt: Attempt) {
+        let deposit = Deposit::new(
+            self.engine,
+            self.claim.clone(),
+            attempt,
+            self.wait.last_trip().0,
+        );
+        self.place
+            .iter()
+            .for_each(|place| place.deposit(deposit.clone()));
+        self.deposit = Some(deposit);
+    }
+
+    /// This precedes whatever else the waiter does with its token.
+    fn recall_deposit(&mut self) {
+        if self.deposit.take().is_some_and(|deposit| deposit.recall()) {
+            self.wait.note_relayed();
+        }
     }
 
     async fn send(&mut self, attempt: Attempt, is_new: bool) -> Result<Answer, Fault> {
@@ -405,6 +447,7 @@ impl<'a> Waiter<'a> {
     }
 
     fn withdraw(&mut self) {
+        self.recall_deposit();
         if self.wait.abandon_token() {
             self.withdrawal().send_and_hand_over(self.engine, true);
         }

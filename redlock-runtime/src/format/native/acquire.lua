@@ -1,6 +1,6 @@
 -- KEYS: the lock, the queue's two. ARGV: token, limit, term; to queue, also the entry's life,
 -- its "WAITER REQUEST VERB CHANNEL" and any stamp. Replies OK; or nil, to be asked again; or a
--- verdict, the holder's time left, the holder and, if the caller is queued, the time.
+-- verdict, the holder's time left, the holder and, if the caller is queued, the time and the queue's length.
 local token, limit, term, life = ARGV[1], tonumber(ARGV[2]), tonumber(ARGV[3]), ARGV[4]
 local lock, queue = read_lock(KEYS[1]), open_queue(KEYS[2], KEYS[3])
 local is_ours = not lock.sole or string.sub(lock.sole, 1, 4) == 'rl1:'
@@ -20,7 +20,7 @@ local function refusal(time)
   if not life then return {'outside', left, holder} end
   -- Being first matters only when no release may come to hand the key over.
   local must_watch = (not is_ours or left < 1000) and first_waiter(lock, queue) == token
-  return {must_watch and 'next' or 'queued', left, holder, time}
+  return {must_watch and 'next' or 'queued', left, holder, time, time and call('ZCARD', KEYS[2])}
 end
 
 if lock.sole and is_ours and string.sub(lock.sole, -5) == ':done' then

@@ -6,7 +6,8 @@ if ARGV[4] then
     local left = call('PTTL', KEYS[1])
     if left >= 1000 then
       local fields = ARGV[2] .. ' ' .. ARGV[3] .. ' ' .. ARGV[5]
-      return {'queued', left, holder, enqueue(KEYS[2], KEYS[3], ARGV[1], ARGV[4], fields, ARGV[6])}
+      local time = enqueue(KEYS[2], KEYS[3], ARGV[1], ARGV[4], fields, ARGV[6])
+      return {'queued', left, holder, time, call('ZCARD', KEYS[2])}
     end
   end
 end

@@ -18,11 +18,12 @@ local function tell(entry, what, key)
 end
 
 -- `fields` are the entry's, after its deadline. A waiter that is there already keeps its place,
--- and one that arrived earlier gives that time as its `stamp`.
-local function enqueue(order, entries, token, life, fields, stamp)
+-- and one that arrived earlier gives that time as its `stamp`. A request that was made some ms
+-- before it was sent gives its `age`.
+local function enqueue(order, entries, token, life, fields, stamp, age)
   local millis, micros = now()
   call('ZADD', order, 'NX', digits(math.min(micros, tonumber(stamp or micros))), token)
-  call('HSET', entries, token, digits(millis + life) .. ' ' .. fields)
+  call('HSET', entries, token, digits(millis + life - (age or 0)) .. ' ' .. fields)
   call('PEXPIRE', order, life)
   call('PEXPIRE', entries, life)
   return digits(micros)

@@ -9,7 +9,7 @@ use once_cell::sync::Lazy;
 
 use super::{KeySet, Layout, Naming, bare_set, millis, tie};
 use crate::host::RuntimeId;
-use crate::protocol::{Attempt, Claim, ENTRY_LIFE, Echo, Marker, Mode, Notice};
+use crate::protocol::{Attempt, Claim, ENTRY_LIFE, Echo, Marker, Mode, Notice, Passenger};
 use crate::status::Holder;
 use crate::topology::request::{Request, Script, script};
 use crate::topology::slot::slot;
@@ -17,9 +17,9 @@ use crate::topology::subscriptions::Channel;
 
 /// A script that works on a lock and its queue. A fast path runs before most functions are defined.
 macro_rules! queue_script {
-    ($($main:literal),+ ; $(first = $first:literal,)? $(fast_path = $fast_path:literal,)?) => {
+    ($($main:literal),+ ; $(first = $first:literal,)? $(fast_path = [$($fast_path:literal),+],)?) => {
         script!(
-            $($first,)? "../prelude.lua", "clock.lua", "entry.lua", $($fast_path,)?
+            $($first,)? "../prelude.lua", "clock.lua", "entry.lua", $($($fast_path,)+)?
             "../expiry.lua", "../redact.lua", "holders.lua", "queue.lua", $($main),+
         )
     };
@@ -38,11 +38,12 @@ macro_rules! holder_script {
     };
 }
 
-static ACQUIRE: Lazy<Script> = queue_script!("acquire.lua"; fast_path = "acquire_fast_path.lua",);
-static RELEASE: Lazy<Script> =
-    queue_script!("release.lua"; first = "release_free.lua", fast_path = "release_fast_path.lua",);
+static ACQUIRE: Lazy<Script> = queue_script!("acquire.lua"; fast_path = ["acquire_fast_path.lua"],);
+static RELEASE: Lazy<Script> = queue_script!("release.lua"; first = "release_free.lua", fast_path = ["pass_on.lua", "release_fast_path.lua"],);
 static RELEASE_MANY: Lazy<Script> =
     queue_script!("release_many.lua"; first = "release_many_free.lua",);
+static RELAY: Lazy<Script> =
+    queue_script!("relay.lua"; fast_path = ["pass_on.lua", "relay_fast_path.lua"],);
 static HEARTBEAT: Lazy<Script> = queue_script!("heartbeat.lua";);
 static HEARTBEAT_ON_PRIMARY: Lazy<Script> = queue_script!("heartbeat.lua"; first = "role.lua",);
 static STATUS: Lazy<Script> = queue_script!("crowds.lua", "status.lua";);
@@ -184,6 +185,23 @@ impl Layout for Native {
         Some(request.merging(script, group))
     }
 
+    fn relay(&self, claim: &Claim, next: &Passenger<'_>, runtime: RuntimeId) -> Option<Request> {
+        let request = self
+            .call(&RELAY, claim.key(), KeySet::WithQueue)
+            .arg(claim.token());
+        let entry = self.entry(next.claim, next.attempt, runtime)?;
+        let request = request
+            .arg(next.claim.token())
+            .arg(millis(ENTRY_LIFE))
+            .arg(entry);
+        // The age is rounded down, so that the entry lasts as long as its waiter counts on.
+        Some(
+            request
+                .arg(next.attempt.stamp?)
+                .arg(next.age.as_millis() as u64),
+        )
+    }
+
     fn renew(&self, claim: &Claim, term: Duration) -> Request {
         RENEW
             .call(1)
@@ -200,13 +218,19 @@ impl Layout for Native {
         }))
     }
 
-    fn count_crowd(&self, key: &str, name: &str, count: usize) -> Option<Request> {
+    fn count_crowd(&self, key: &str, name: &str, count: usize, sweeps: bool) -> Option<Request> {
         // The lock is named too, since a proxy may route by the first key.
         let request = COUNT_CROWD
             .call(2)
             .arg(key)
             .arg(names::crowds(&self.naming, key));
-        Some(request.arg(name).arg(count).arg(millis(ENTRY_LIFE)))
+        Some(
+            request
+                .arg(name)
+                .arg(count)
+                .arg(millis(ENTRY_LIFE))
+                .arg(sweeps),
+        )
     }
 
     fn release(&self, claim: &Claim, marker: Option<&Marker>, key_set: KeySet) -> Request {

@@ -69,6 +69,8 @@ pub(super) enum Action {
     JoinLine,
     LeaveLine,
     Send(Attempt),
+    /// Leave this for a release to take along, and rest for this long.
+    Deposit(Attempt, Duration),
     /// The key is the token's until then, once any replicas have it too.
     Confirm(Moment),
     Enter(Moment),
@@ -171,9 +173,15 @@ impl<'a> Wait<'a> {
         self.race.spends_losing_tokens()
     }
 
+    /// A release has taken the deposit along.
+    pub(super) fn note_relayed(&mut self) {
+        self.queue.may_have_entry = true;
+    }
+
     /// Another call `asked` then, and found a marker, which has ended any earlier entry.
     pub(super) fn note_marker(&mut self, asked: Moment) {
-        self.queue.may_have_entry &= asked < self.last.answered;
+        let Request { sent, answered, .. } = self.last;
+        self.queue.may_have_entry &= asked < answered || answered < sent;
     }
 
     /// Leaves `time`, in which nobody could have got the key, out of the wait.
@@ -222,6 +230,11 @@ impl<'a> Wait<'a> {
                 } else {
                     HEARTBEAT
                 })
+            }
+            _ if spot.may_deposit && can_wait && scene.queues && !self.has_traces() => {
+                let attempt = self.attempt(scene, now);
+                self.may_hold = false;
+                Action::Deposit(attempt, HEARTBEAT.min(self.deadline - now))
             }
             // A call in the crowd sleeps until it is at the front, or must make its last try.
             _ if !spot.is_at_front && can_wait => Action::Rest(self.deadline - now),

@@ -10,6 +10,7 @@ const QUORUM: Capabilities = Capabilities {
 const FIRST: Spot = Spot {
     is_at_front: true,
     is_first: true,
+    may_deposit: false,
     stamp: None,
     granted: 0,
 };
@@ -118,7 +119,7 @@ fn refusal(id: &str, position: Position, millis_left: u64) -> Refusal {
         holder,
         time_left: Some(ms(millis_left)),
         position,
-        queued_at: None,
+        queued: None,
     }
 }
 
