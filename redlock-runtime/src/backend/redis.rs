@@ -65,7 +65,7 @@ impl Redis {
             let mut request = self.layout.release(claim, marker.as_ref(), self.key_set());
             request.is_final = is_final;
             reply::flag(
-                match self.ask_to_release(claim, &request, marker.is_some()).await {
+                match self.ask_to_release(claim, &request, marker.as_ref()).await {
                     Err(fault) if fault.kind == FaultKind::Migrating => {
                         Box::pin(self.release_alone(claim, marker.as_ref())).await?
                     }
@@ -140,12 +140,14 @@ impl Redis {
             Some(keep.arg(millis(marker.life)))
         });
         let Some(store) = store else {
-            return self.ask_to_release(claim, &release, marker.is_some()).await;
+            return self.ask_to_release(claim, &release, marker).await;
         };
-        self.ask(claim.key(), &store).await?;
-        let reply = self.ask_to_release(claim, &release, true).await?;
+        let lane = marker.map_or(Lane::Commands, lane_for);
+        let keep = || self.topology.send(claim.key(), &store, lane);
+        keep().await?;
+        let reply = self.ask_to_release(claim, &release, marker).await?;
         // The value would otherwise expire before its marker, by the time between the two.
-        self.ask(claim.key(), &store).await.map(|_| reply)
+        keep().await.map(|_| reply)
     }
 
     /// Sends a write, and waits for any replicas to have it. `WAIT` covers only its own connection.
@@ -172,11 +174,11 @@ impl Redis {
         &self,
         claim: &Claim,
         request: &Request,
-        marks: bool,
+        marker: Option<&Marker>,
     ) -> Result<Value, Fault> {
-        match marks && self.replicas.is_some() {
-            true => Box::pin(self.write(claim.key(), request, Lane::Commands)).await,
-            false => self.ask(claim.key(), request).await,
+        match marker {
+            Some(marker) => Box::pin(self.write(claim.key(), request, lane_for(marker))).await,
+            None => self.ask(claim.key(), request).await,
         }
     }
 }
@@ -422,6 +424,14 @@ impl Backend for Redis {
     fn server(&self, key: &str) -> String {
         let node = self.topology.node(key);
         node.map_or_else(String::new, |node| node.address.to_string())
+    }
+}
+
+fn lane_for(marker: &Marker) -> Lane {
+    if marker.is_bulky() {
+        Lane::Values
+    } else {
+        Lane::Commands
     }
 }
 

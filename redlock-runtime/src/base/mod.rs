@@ -7,6 +7,7 @@ pub(crate) mod drain;
 pub(crate) mod fault;
 pub(crate) mod secret;
 pub(crate) mod shields;
+pub(crate) mod tally;
 pub(crate) mod watch;
 
 use std::any::type_name;

@@ -20,7 +20,9 @@ mod owner;
 mod retry;
 mod shutdown;
 mod simulate;
+mod values;
 mod wait;
+mod window;
 
 use std::sync::{Arc, Weak};
 use std::time::SystemTime;
@@ -38,6 +40,7 @@ pub(crate) use self::owner::Owner;
 use self::retry::Retry;
 use self::shutdown::Activity;
 pub(crate) use self::shutdown::{Phase, Work};
+use self::values::Values;
 use self::wait::Rations;
 use crate::backend::Backend;
 use crate::backend::capabilities::Capabilities;
@@ -66,6 +69,7 @@ pub(crate) struct Engine {
     outages: Outages,
     activity: Activity,
     rations: Rations,
+    values: Values,
     layers: ClientPart,
 }
 
@@ -98,6 +102,7 @@ impl Engine {
             outages: Outages::default(),
             activity: Activity::default(),
             rations: Rations::default(),
+            values: Values::default(),
             layers: ClientPart::default(),
             capabilities,
             settings,

@@ -9,9 +9,9 @@ use super::keeper::{Escort, PendingRelease};
 use super::keys::Relay;
 use super::layers::{self, CallPart};
 use super::shutdown::{Counted, Work};
-use super::{Call, Engine, Options, OwnLease, Retry};
-use crate::backend::Backend;
+use super::{Call, Engine, Options, OwnLease, Retry, values};
 use crate::backend::shortcut::{Errand, Sent, Verdict};
+use crate::backend::{Backend, Outcome};
 use crate::base::fault::Fault;
 use crate::error::LockError;
 use crate::protocol::Mode;
@@ -179,6 +179,9 @@ impl Owner {
     ) -> Result<bool, Fault> {
         let (engine, claim) = (self.lease.engine(), &release.claim);
         let send = |if_free: bool| {
+            if release.is_bulky(engine) {
+                return Box::pin(values::store(engine, release)) as Outcome<'_, bool>;
+            }
             let mut marker = release.marker_at(engine.now());
             marker
                 .iter_mut()

@@ -27,14 +27,12 @@ pub(crate) enum Work {
     Stoppable,
     /// Until a release is confirmed or given up.
     Release,
-    /// The same, while it is the keeper's to repeat.
-    Repeat,
 }
 
 #[derive(Default)]
 pub(super) struct Activity {
     phase: AtomicU8,
-    counts: Apart<[Drain; 4]>,
+    counts: Apart<[Drain; 3]>,
     on_phase: Notify,
     on_idle: Notify,
 }

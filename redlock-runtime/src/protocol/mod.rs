@@ -77,6 +77,12 @@ impl Claim {
         &self.text[..self.key_length]
     }
 
+    /// What it counts for towards a limit: one, and one more for each 256 bytes. So a limit on
+    /// requests is one on bytes too.
+    pub(crate) fn weight(&self) -> usize {
+        1 + self.text.len() / 256
+    }
+
     pub(crate) fn token(&self) -> &str {
         &self.text[self.key_length..]
     }
@@ -185,6 +191,16 @@ impl Marker {
             if_free: false,
             stored: None,
         }
+    }
+
+    /// The length of its value.
+    pub(crate) fn size(&self) -> usize {
+        self.stored.as_ref().map_or(0, |stored| stored.len())
+    }
+
+    /// Whether its value is too large to travel among other requests.
+    pub(crate) fn is_bulky(&self) -> bool {
+        self.size() > 4 * 1024
     }
 
     pub(crate) fn is_done(&self) -> bool {

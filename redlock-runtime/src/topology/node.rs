@@ -32,6 +32,8 @@ pub(crate) enum Lane {
     Urgent(Duration),
     /// One of a few on which a command may block.
     Blocking,
+    /// The one for large values, so that nothing else waits behind them.
+    Values,
     /// The one in subscriber mode.
     Messages,
 }
@@ -40,6 +42,7 @@ pub(crate) enum Lane {
 enum Purpose {
     Commands,
     Blocking,
+    Values,
     Messages,
 }
 
@@ -56,6 +59,7 @@ impl Lane {
         match self {
             Self::Commands | Self::Bounded | Self::Urgent(_) => Purpose::Commands,
             Self::Blocking => Purpose::Blocking,
+            Self::Values => Purpose::Values,
             Self::Messages => Purpose::Messages,
         }
     }
@@ -63,7 +67,7 @@ impl Lane {
     /// One of the `usable` links, or `None` if a new one is wanted.
     fn choose<'a>(self, mut usable: impl Iterator<Item = &'a Link> + Clone) -> Option<&'a Link> {
         match self {
-            Self::Commands | Self::Bounded | Self::Messages => usable.next(),
+            Self::Commands | Self::Bounded | Self::Values | Self::Messages => usable.next(),
             Self::Urgent(patience) => usable.find(|link| {
                 let is_silent = link.connection.silence() > patience;
                 if is_silent {

@@ -24,9 +24,9 @@ mod pulse;
 mod releases;
 mod renewals;
 mod schedule;
-mod window;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use self::pulse::Pulse;
 pub(super) use self::pulse::Quiet;
@@ -35,6 +35,9 @@ use self::renewals::Renewals;
 use self::schedule::Schedule;
 pub(super) use self::schedule::ShardId;
 use crate::host::Host;
+
+/// For how long one of the keeper's requests takes up room in its window.
+const LONGEST_STAY: Duration = Duration::from_millis(100);
 
 pub(super) struct Keeper {
     pub(super) schedule: Schedule,

@@ -7,17 +7,20 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use tokio::sync::Notify;
 
-use super::window::Window;
+use super::LONGEST_STAY;
 use crate::backend::Backend;
 use crate::base::lock;
+use crate::base::tally::Tally;
 use crate::engine::keys::QUEUE;
 use crate::engine::shutdown::Work;
-use crate::engine::{Engine, Retry};
+use crate::engine::window::Window;
+use crate::engine::{Engine, Retry, values};
 use crate::host::Moment;
 use crate::protocol::{Claim, Marker};
 
 /// A replaced primary may have gone on taking writes for this long.
 const FAILOVER_WINDOW: Duration = Duration::from_secs(30);
+/// This and the limits below count each release by its [weight](Claim::weight).
 const MOST_RECENT: usize = 16 * 1024;
 /// Releases that are repeated at once, between which renewals get through.
 const WINDOW: usize = 256;
@@ -25,7 +28,7 @@ const WINDOW: usize = 256;
 /// apart. The first that is answered wakes the rest. They would
 /// otherwise take up the keeper's thread, which all clients in the process share.
 const SPACING: Duration = Duration::from_millis(1);
-/// Past this many unconfirmed releases, one that leaves no marker is sent only once.
+/// While the keeper repeats this many, a release that leaves no marker is sent only once.
 const MOST_REPEATED: usize = 256 * 1024;
 /// Past this many, Redis is behind, and sending each late release twice would only add to that.
 const MOST_TAKEN_OVER: usize = 8 * 1024;
@@ -51,13 +54,19 @@ impl PendingRelease {
         self.marker.as_ref()?.after(now - self.decided)
     }
 
+    /// Whether its value must take its turn among the [`values`].
+    pub(in crate::engine) fn is_bulky(&self, engine: &Engine) -> bool {
+        engine.capabilities.is_remote && self.marker.as_ref().is_some_and(Marker::is_bulky)
+    }
+
     /// Sends it from here, so that this thread's next call finds the key free, and has the keeper
     /// repeat it, since this runtime may never run again. See [`Backend::release_now`].
     pub(in crate::engine) fn send_and_hand_over(self, engine: &Arc<Engine>, is_unanswered: bool) {
         let marker = self.marker_at(engine.now());
-        let is_complete = engine
-            .backend
-            .release_now(&self.claim, marker.as_ref(), is_unanswered);
+        let is_complete = !self.is_bulky(engine)
+            && engine
+                .backend
+                .release_now(&self.claim, marker.as_ref(), is_unanswered);
         self.wake_racer(engine);
         if !is_complete {
             self.hand_over(engine);
@@ -66,12 +75,16 @@ impl PendingRelease {
 
     /// Has the keeper send it until it is answered.
     pub(in crate::engine) fn hand_over(self, engine: &Arc<Engine>) {
-        if self.marker.is_none() && engine.in_progress(Work::Release) >= MOST_REPEATED {
+        let repeated = &engine.keeper.releases.repeated;
+        if self.marker.is_none() && repeated.total() >= MOST_REPEATED {
             return;
         }
-        let counted = [engine.count(Work::Release), engine.count(Work::Repeat)];
+        let counted = (
+            engine.count(Work::Release),
+            repeated.add(self.claim.weight()),
+        );
         let task = Box::pin(async move {
-            let [counted, _repeat] = { counted };
+            let (counted, _share) = { counted };
             let (engine, failovers) = (&counted.engine, counted.engine.failovers());
             if self.repeat(engine).await {
                 self.answered(engine, failovers);
@@ -100,15 +113,21 @@ impl PendingRelease {
     async fn repeat(&self, engine: &Arc<Engine>) -> bool {
         let (claim, left) = (&self.claim, self.decided + self.matters_for - engine.now());
         let Releases {
-            window, on_answer, ..
+            window,
+            on_answer,
+            repeated,
+            ..
         } = &engine.keeper.releases;
         let send_now = || engine.backend.release(claim, self.marker_at(engine.now()));
         let send = || async {
+            if self.is_bulky(engine) {
+                return values::store(engine, self).await;
+            }
             // A marker that comes late may let a job run twice, so it waits behind nothing.
             if self.marker.is_some() {
                 return send_now().await;
             }
-            let room = window.enter(1).await;
+            let room = window.enter(claim.weight()).await;
             room.run(&*engine.host, send_now()).await
         };
         let mut retry = Retry::new(engine, false).allowing(left);
@@ -117,7 +136,7 @@ impl PendingRelease {
                 on_answer.notify_waiters();
                 return true;
             };
-            let others = engine.in_progress(Work::Repeat).saturating_sub(WINDOW);
+            let others = repeated.total().saturating_sub(WINDOW);
             if others > 0 && self.marker.is_none() {
                 let pause = SPACING * engine.host.pick(2 * others as u64) as u32;
                 let left = self.decided + self.matters_for - engine.now();
@@ -153,15 +172,18 @@ impl PendingRelease {
 pub(in crate::engine) struct Releases {
     window: Window,
     on_answer: Notify,
-    /// Answered releases that a failover may undo, oldest first.
-    recent: Mutex<VecDeque<PendingRelease>>,
+    /// The weight of those that the keeper is repeating.
+    repeated: Tally,
+    /// Answered releases that a failover may undo, oldest first, and their weight.
+    recent: Mutex<(VecDeque<PendingRelease>, usize)>,
 }
 
 impl Default for Releases {
     fn default() -> Self {
         Self {
-            window: Window::new(WINDOW),
+            window: Window::new(WINDOW, LONGEST_STAY),
             on_answer: Notify::new(),
+            repeated: Tally::default(),
             recent: Mutex::default(),
         }
     }
@@ -169,7 +191,7 @@ impl Default for Releases {
 
 impl Releases {
     pub(in crate::engine) fn has_room_to_take_over(engine: &Engine) -> bool {
-        engine.in_progress(Work::Repeat) < MOST_TAKEN_OVER
+        engine.keeper.releases.repeated.total() < MOST_TAKEN_OVER
     }
 
     /// A release that only the old primary saw leaves its key held on the new one.
@@ -178,6 +200,7 @@ impl Releases {
         let is_recent =
             |it: &&PendingRelease| now - it.decided < it.matters_for.min(FAILOVER_WINDOW);
         let recent: Vec<PendingRelease> = lock(&self.recent)
+            .0
             .iter()
             .filter(is_recent)
             .cloned()
@@ -194,11 +217,12 @@ impl Releases {
             // A value is too large to keep, and a marker that was removed on purpose stays away.
             (marker.stored, marker.if_free) = (None, false);
         }
-        let mut recent = lock(&self.recent);
+        let (recent, weight) = &mut *lock(&self.recent);
         let is_old = |oldest: &PendingRelease| release.decided - oldest.decided > FAILOVER_WINDOW;
-        while recent.len() >= MOST_RECENT || recent.front().is_some_and(is_old) {
-            recent.pop_front();
+        while *weight >= MOST_RECENT || recent.front().is_some_and(is_old) {
+            *weight -= recent.pop_front().map_or(0, |oldest| oldest.claim.weight());
         }
+        *weight += release.claim.weight();
         recent.push_back(release);
     }
 }

@@ -8,16 +8,17 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
-use super::window::Window;
+use super::LONGEST_STAY;
 use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::base::lock;
 use crate::engine::lease::Renewal;
+use crate::engine::window::Window;
 use crate::engine::{Engine, OwnLease};
 use crate::host::Moment;
 use crate::protocol::Mode;
 
-/// Keys in one request: few enough to take well under a millisecond.
+/// Keys in one request, by their weight: few enough to take well under a millisecond.
 pub(super) const GROUP: usize = 256;
 /// Fewer than this are renewed one by one.
 const LEAST_GROUP: usize = 8;
@@ -39,7 +40,7 @@ impl Default for Renewals {
         Self {
             backlog: Mutex::new(None),
             is_behind: AtomicBool::new(false),
-            window: Window::new(WINDOW),
+            window: Window::new(WINDOW, LONGEST_STAY),
             latency: AtomicU64::new(0),
         }
     }
@@ -90,16 +91,18 @@ impl Renewals {
 async fn send_all(engine: Arc<Engine>) {
     loop {
         let mut room = engine.keeper.renewals.window.enter(GROUP).await;
-        let (mut group, now) = (Vec::new(), engine.now());
-        while group.len() < GROUP
+        let (mut group, mut weight, now) = (Vec::new(), 0, engine.now());
+        while weight < GROUP
             && let Some((lease, end)) = engine.keeper.renewals.next(now, group.is_empty())
         {
+            let known = group.len();
             lease.add_renewals(end, &mut group);
+            weight += (group[known..].iter().map(|it| it.claim.weight())).sum::<usize>();
         }
         if group.is_empty() {
             return;
         }
-        room.shrink_to(group.len());
+        room.shrink_to(weight);
         let sender = engine.clone();
         engine.host.spawn_on_keeper(Box::pin(async move {
             room.run(&*sender.host, send_group(&sender, &group)).await;

@@ -4,23 +4,26 @@
 //! release as unanswered, and a waiter that sees this does not count its last try.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use futures_util::FutureExt;
 use futures_util::future::poll_immediate;
 
+use crate::base::tally::Share;
 use crate::engine::{OwnLease, Owner, Work};
 use crate::error::LockError;
 
-/// With this many unanswered, a call waits for its release after all.
+/// With this many unanswered, by their weight, a call waits for its release after all.
 const MOST_UNANSWERED: usize = 4096;
 
 /// Lists a lease's release as unanswered, until it is dropped.
-struct Unanswered(OwnLease);
+struct Unanswered {
+    lease: OwnLease,
+    _weight: Share,
+}
 
 pub(super) async fn release(mut owner: Owner) -> Result<(), LockError> {
     let engine = owner.lease().engine().clone();
-    if engine.layers.background.load(Relaxed) >= MOST_UNANSWERED {
+    if engine.layers.background.total() >= MOST_UNANSWERED {
         return Box::pin(owner.send_all(None, None)).await;
     }
     let unanswered = Arc::new(Unanswered::list(owner.lease()));
@@ -39,23 +42,25 @@ impl Unanswered {
     fn list(lease: &OwnLease) -> Self {
         let (engine, now) = (lease.engine(), lease.engine().now());
         for name in lease.keys() {
-            engine.layers.background.fetch_add(1, Relaxed);
             engine
                 .keys
                 .change(name, |key| key.unanswered.insert(lease.id(), now));
         }
-        Self(lease.clone())
+        let weight = lease.releases().iter().map(|it| it.claim.weight()).sum();
+        Self {
+            lease: lease.clone(),
+            _weight: engine.layers.background.add(weight),
+        }
     }
 }
 
 impl Drop for Unanswered {
     fn drop(&mut self) {
-        let engine = self.0.engine();
-        for name in self.0.keys() {
-            engine.layers.background.fetch_sub(1, Relaxed);
+        let engine = self.lease.engine();
+        for name in self.lease.keys() {
             engine
                 .keys
-                .change(name, |key| key.unanswered.remove(&self.0.id()));
+                .change(name, |key| key.unanswered.remove(&self.lease.id()));
         }
     }
 }

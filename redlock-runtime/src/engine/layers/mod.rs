@@ -9,11 +9,11 @@ mod batch;
 mod fail_open;
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 pub(super) use self::fail_open::{admit, wait_out};
 use super::{Call, Denial, Engine, OwnLease, Owner, acquire};
+use crate::base::tally::Tally;
 use crate::error::LockError;
 use crate::host::Moment;
 
@@ -48,8 +48,8 @@ pub(super) struct KeyPart {
 
 #[derive(Default)]
 pub(super) struct ClientPart {
-    /// How many keys have a release in the background.
-    background: AtomicUsize,
+    /// The weight of the releases in the background.
+    background: Tally,
 }
 
 impl Layers {

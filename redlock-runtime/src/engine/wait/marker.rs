@@ -1,11 +1,10 @@
 //! Finding a `once` marker on the key, and sparing the rest of the line that trip.
 
 use super::{Step, Waiter};
-use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::base::hash;
 use crate::engine::keys::{Done, QUEUE};
-use crate::engine::{Denial, FoundMarker};
+use crate::engine::{Denial, FoundMarker, values};
 use crate::protocol::token;
 
 impl Waiter<'_> {
@@ -20,7 +19,7 @@ impl Waiter<'_> {
         if reads {
             stored = self
                 .retry
-                .await_reply(key, engine.backend.stored(key, &token))
+                .await_reply(key, values::fetch(engine, key, &token))
                 .await?;
             // They may have expired together, between the two requests.
             if stored.is_none() && self.bare_marker.replace(hash(&token)) != Some(hash(&token)) {

@@ -391,10 +391,7 @@ impl<'a> Waiter<'a> {
 
     async fn send(&mut self, attempt: Attempt, is_new: bool) -> Result<Answer, Fault> {
         let engine = self.engine;
-        let reply = match (
-            self.in_flight.take(),
-            engine.keeper.renewals.check_capacity(),
-        ) {
+        let reply = match (self.in_flight.take(), self.check_capacity()) {
             (Some(first), _) => {
                 let verdict = self.retry.await_reply(self.claim.key(), first.1.verdict());
                 verdict.await.map(|verdict| match verdict {
@@ -412,6 +409,14 @@ impl<'a> Waiter<'a> {
             self.replace_token();
         }
         reply
+    }
+
+    /// Fails while the client is too far behind with its holders to take on another.
+    fn check_capacity(&self) -> Result<(), Fault> {
+        if self.call.options.reads_stored {
+            self.engine.values.check_capacity()?;
+        }
+        self.engine.keeper.renewals.check_capacity()
     }
 
     /// Has replicas confirm the key, if they must, and says until when it is then held.

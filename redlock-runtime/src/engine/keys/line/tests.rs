@@ -1,4 +1,3 @@
-
 use super::*;
 
 const NOW: Moment = Moment(0);

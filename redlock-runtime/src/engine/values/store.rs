@@ -1,0 +1,103 @@
+//! Sending a release with a large value once, however many ask for it.
+//!
+//! The keeper sends it, on a connection for values. Until it is answered, the key is renewed, since a
+//! marker that came after the key's expiry might let the job run twice.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::flights::{Flight, Flights};
+use crate::backend::Backend;
+use crate::base::fault::Fault;
+use crate::base::tally::{Share, Tally};
+use crate::engine::Engine;
+use crate::engine::keeper::PendingRelease;
+use crate::protocol::{Claim, ENTRY_LIFE, HEARTBEAT, Marker};
+
+/// With this much waiting to be stored, no further body is started that would add to it.
+const MOST_MIB: usize = 256;
+const FIRST_RENEWAL: Duration = Duration::from_millis(20);
+
+#[derive(Default)]
+pub(super) struct Stores {
+    flights: Arc<Flights<bool>>,
+    bytes: Tally,
+}
+
+impl Stores {
+    pub(super) fn check_capacity(&self) -> Result<(), Fault> {
+        if self.bytes.total() < MOST_MIB << 20 {
+            return Ok(());
+        }
+        Err(Fault::not_run(format!(
+            "over {MOST_MIB} MiB of this client's values are waiting to be stored, and they go first"
+        )))
+    }
+}
+
+/// Sends a `release` that [is bulky](PendingRelease::is_bulky), or waits for the sending that has begun.
+pub(in crate::engine) async fn store(
+    engine: &Arc<Engine>,
+    release: &PendingRelease,
+) -> Result<bool, Fault> {
+    let Stores { flights, bytes } = &engine.values.stores;
+    let start = |flight: Flight<bool>| {
+        let release = PendingRelease {
+            escort: None,
+            ..release.clone()
+        };
+        let size = bytes.add(release.marker.as_ref().map_or(0, Marker::size));
+        engine
+            .host
+            .spawn_on_keeper(Box::pin(send(engine.clone(), release, size, flight)));
+    };
+    flights
+        .clone()
+        .join([release.claim.key(), release.claim.token()], start)
+        .await
+}
+
+async fn send(engine: Arc<Engine>, release: PendingRelease, size: Share, flight: Flight<bool>) {
+    let sending = async {
+        if let Some(room) = flight.take_turn(|| size.amount()).await {
+            let request = engine
+                .backend
+                .release(&release.claim, release.marker_at(engine.now()));
+            flight.land(room.run(&*engine.host, request).await);
+        }
+    };
+    tokio::select! {
+        biased;
+        () = sending => {}
+        () = keep_key(&engine, &release.claim) => {}
+    }
+}
+
+/// It never completes.
+async fn keep_key(engine: &Engine, claim: &Claim) {
+    let mut pause = FIRST_RENEWAL;
+    loop {
+        engine.host.sleep(pause).await;
+        let (sent, renewal) = (
+            engine.now(),
+            engine.backend.renew(claim, ENTRY_LIFE, HEARTBEAT),
+        );
+        engine.host.timeout(HEARTBEAT, renewal).await;
+        pause = sent + HEARTBEAT - engine.now();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn new_calls_are_refused_only_while_too_much_waits_to_be_stored() {
+        let stores = Stores::default();
+        let mut values = Vec::from_iter((0..MOST_MIB).map(|_| stores.bytes.add(1 << 20)));
+        let refusal = stores.check_capacity().unwrap_err();
+        assert!(refusal.to_string().contains("256 MiB") && !refusal.is_uncertain());
+        values.pop();
+        stores.check_capacity().unwrap();
+    }
+}
