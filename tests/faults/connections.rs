@@ -98,7 +98,7 @@ async fn the_client_leaves_a_demoted_primary_that_keeps_its_sockets() {
         new.promote();
         address.retarget(&new);
         old.follow(&new);
-        assert_eq!(address.open_connections(), 1);
+        assert_eq!(address.open_connections(), 2);
 
         let lock = client.lock("k").wait(ms(0));
         let _guard = take(if shared { lock.shared() } else { lock }).await;

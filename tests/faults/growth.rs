@@ -103,6 +103,9 @@ fn the_global_client_serves_many_short_lived_runtimes() {
     let server = Server::start();
     let client = runtime().block_on(connect(&server.url()));
     client.install().unwrap();
+    eventually("only the keeper's connection is left", || {
+        server.clients().len() == 1
+    });
     let files = open_files();
     churn(&server, 5);
     let heap = HEAP.allocated();
@@ -112,9 +115,9 @@ fn the_global_client_serves_many_short_lived_runtimes() {
     eventually("only the keeper's connection is left", || {
         server.clients().len() <= 1
     });
-    assert_eq!(open_files(), files + server.clients().len());
+    assert_eq!(open_files(), files);
     await_heap_below(heap + 32 * 1024);
-    assert_eq!(server.keys("*"), ["count"]);
+    eventually("no crowd is counted", || server.keys("*") == ["count"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -22,7 +22,7 @@ async fn an_uncontended_call_is_two_round_trips_even_the_first_time() {
     }
     client.lock("k").shared().run(async |_| ()).await.unwrap();
     assert_eq!(proxy.requests().len(), 8);
-    assert_eq!(proxy.total_connections(), 1);
+    assert_eq!(proxy.total_connections(), 2, "its own and the keeper's");
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -137,3 +137,10 @@ impl Drop for RaiseOnDrop {
         self.0.raise();
     }
 }
+
+/// The scripts that have passed `proxy` since it began to record.
+pub fn scripts(proxy: &Proxy) -> Vec<Vec<String>> {
+    let mut requests = proxy.all_requests();
+    requests.retain(|words| words[0].starts_with("EVAL"));
+    requests
+}

@@ -87,7 +87,7 @@ async fn dead_waiters_keep_the_key_for_three_seconds_in_all() {
     await_waiters(&client, 40).await;
     doomed.kill();
     eventually("the server has read all that they sent", || {
-        server.clients().len() == 1
+        server.clients().len() == 2
     });
     let all_dead = sleep(ms(3010));
     holder.release().await.unwrap();

@@ -143,7 +143,9 @@ async fn a_client_that_breaks_its_own_unread_grant_starts_no_body_on_it() {
     let (client, other) = two_clients(&server.plain_url()).await;
     let _others = start_pulse(&client, &server).await;
     let mut unread = Box::pin(client.lock("k").acquire());
+    server.freeze();
     assert!(futures_util::poll!(&mut unread).is_pending());
+    server.thaw();
     eventually_async("Redis grants the key", async || server.exists(KEY)).await;
     let late = async {
         let is_marked = async || other.status("k").await.unwrap().state == LockState::MinHold;

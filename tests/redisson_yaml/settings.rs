@@ -126,7 +126,7 @@ async fn a_slow_login_has_the_connect_timeout() {
     ));
     let connecting = tokio::spawn(builder.connect());
     tokio::time::sleep(Duration::from_millis(2500)).await;
-    assert_eq!(link.total_connections(), 1);
+    assert_eq!(link.total_connections(), 2, "its own and the keeper's");
     link.restore();
     within_deadline("it connects", connecting)
         .await

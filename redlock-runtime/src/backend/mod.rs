@@ -44,6 +44,11 @@ pub(crate) trait Backend: Send + Sync {
         Box::pin(ready(Ok(())))
     }
 
+    /// Completes when the keeper has the connections that it has begun to open.
+    fn keeper_connected(&self) -> BoxFuture<'_, ()> {
+        Box::pin(ready(()))
+    }
+
     fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer>;
 
     /// Sends a [`shortcut`] now, if it can.

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::task::Waker;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::Notify;
 
@@ -136,6 +137,11 @@ impl Backend for OnDemand {
 
     fn admit(&self) -> Outcome<'_, ()> {
         self.when_open(Backend::admit)
+    }
+
+    fn keeper_connected(&self) -> BoxFuture<'_, ()> {
+        self.get()
+            .map_or_else(|| ready(()).boxed(), Backend::keeper_connected)
     }
 
     fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer> {

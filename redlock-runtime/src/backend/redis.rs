@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;
 
-use futures_util::future::select_ok;
+use futures_util::future::{BoxFuture, select_ok};
 use futures_util::{FutureExt, StreamExt, TryFutureExt, stream};
 use once_cell::sync::Lazy;
 use redis::Value;
@@ -202,6 +202,14 @@ impl Backend for Redis {
             true => Box::pin(ready(Err(Fault::not_run("no primary is known")))),
             false => Box::pin(select_ok(admissions).map_ok(drop)),
         }
+    }
+
+    fn keeper_connected(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            for node in self.topology.primaries() {
+                node.keeper_connected().await;
+            }
+        })
     }
 
     fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer> {

@@ -13,7 +13,7 @@ use super::redis::Redis;
 use crate::base::fault::Fault;
 use crate::format::{KeySet, bare_set};
 use crate::protocol::{Attempt, Claim, Passenger};
-use crate::topology::Pending;
+use crate::topology::{Pending, refusal};
 
 /// What a shortcut is for.
 #[derive(Clone, Copy)]
@@ -51,7 +51,7 @@ impl Sent {
             if let Self::Awaited(pending) = self
                 && let Some(reply) = ready!(pending.poll_prompt(cx))
             {
-                *self = Self::Settled(reply.map(verdict));
+                *self = Self::Settled(reply.and_then(verdict));
             }
             Poll::Ready(match self {
                 Self::Settled(Ok(verdict)) => Some(*verdict),
@@ -67,20 +67,21 @@ impl Sent {
     /// This has no time limit.
     pub(crate) async fn verdict(self) -> Result<Verdict, Fault> {
         match self {
-            Self::Awaited(pending) => pending.await.map(verdict),
+            Self::Awaited(pending) => pending.await.and_then(verdict),
             Self::Settled(verdict) => verdict,
         }
     }
 }
 
-fn verdict(reply: Value) -> Verdict {
+fn verdict(reply: Value) -> Result<Verdict, Fault> {
     match reply {
-        Value::Okay | Value::Int(1) => Verdict::Yes,
-        Value::Int(0) => Verdict::No,
-        Value::Int(micros @ 2..) => Verdict::Queued(micros.unsigned_abs()),
+        Value::Okay | Value::Int(1) => Ok(Verdict::Yes),
+        Value::Int(0) => Ok(Verdict::No),
+        Value::Int(micros @ 2..) => Ok(Verdict::Queued(micros.unsigned_abs())),
         // A script for many has been sent for one.
         Value::Array(mut items) if items.len() == 1 => verdict(items.remove(0)),
-        _ => Verdict::Unsure,
+        Value::ServerError(error) => refusal::after_start(&error).map_or(Ok(Verdict::Unsure), Err),
+        _ => Ok(Verdict::Unsure),
     }
 }
 

@@ -25,7 +25,7 @@ mod wait;
 mod window;
 
 use std::sync::{Arc, Weak};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 pub(crate) use self::acquire::{Call, Identities};
 pub use self::denial::Denial;
@@ -54,6 +54,9 @@ use crate::host::{Host, Moment};
 use crate::protocol::Claim;
 use crate::protocol::token::Mint;
 use crate::settings::Resolved;
+
+/// For how long connecting waits for the keeper to have connected too. It can borrow a connection.
+const KEEPER_PATIENCE: Duration = Duration::from_secs(1);
 
 /// One client's locking. It shares nothing with any other, and has its surroundings from `host`.
 pub(crate) struct Engine {
@@ -117,7 +120,11 @@ impl Engine {
             self.backend.open_here().await?;
             self.backend.admit().await
         };
-        Retry::new(self, false).run("", open).await
+        Retry::new(self, false).run("", open).await?;
+        self.host
+            .timeout(KEEPER_PATIENCE, self.backend.keeper_connected())
+            .await;
+        Ok(())
     }
 
     /// A forked child has this client's tokens and sockets, and not its keeper.

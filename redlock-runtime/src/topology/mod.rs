@@ -7,11 +7,12 @@ pub(crate) mod credentials;
 mod dial;
 pub(crate) mod endpoint;
 mod incarnation;
+mod link;
 mod login;
 mod node;
 #[cfg(feature = "sentinel")]
 mod primary;
-mod refusal;
+pub(crate) mod refusal;
 pub(crate) mod request;
 mod router;
 #[cfg(feature = "sentinel")]
@@ -33,7 +34,8 @@ pub(crate) use self::connection::{Connection, Pending};
 pub(crate) use self::dial::{Dial, OnMessage, Timeouts};
 use self::endpoint::{Access, Deployment, Discovery};
 pub(crate) use self::incarnation::former_primary;
-pub(crate) use self::node::{Lane, Node};
+pub(crate) use self::link::Lane;
+pub(crate) use self::node::Node;
 use self::request::Request;
 use self::router::{Router, Single};
 use crate::base::fault::Fault;

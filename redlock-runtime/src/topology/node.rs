@@ -1,15 +1,17 @@
 //! One server's connections: a set for each tokio runtime that uses it.
 
 use std::cell::Cell;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use redis::Value;
+use tokio::sync::watch;
 
 use super::connection::{self, Connection, Pending};
 use super::dial::Dial;
 use super::endpoint::Address;
 use super::incarnation::Incarnation;
+use super::link::{Lane, Link, Purpose, first_sound};
 use super::refusal;
 use super::request::Request;
 use crate::base::fault::Fault;
@@ -18,82 +20,8 @@ use crate::host::{Moment, RuntimeId};
 
 /// After a failure to connect, requests fail at once for this long.
 const REDIAL_PAUSE: Duration = Duration::from_millis(50);
-const LONGEST_SILENCE_TO_LEND: Duration = Duration::from_millis(250);
-const MOST_BLOCKING_CONNECTIONS: usize = 16;
-
-/// Which of a runtime's connections a request takes.
-#[derive(Clone, Copy)]
-pub(crate) enum Lane {
-    /// The shared one.
-    Commands,
-    /// The shared one, unless it is far behind already.
-    Bounded,
-    /// The shared one, replaced first if it has been silent for this long.
-    Urgent(Duration),
-    /// One of a few on which a command may block.
-    Blocking,
-    /// The one for large values, so that nothing else waits behind them.
-    Values,
-    /// The one in subscriber mode.
-    Messages,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Purpose {
-    Commands,
-    Blocking,
-    Values,
-    Messages,
-}
-
-struct Link {
-    runtime: RuntimeId,
-    purpose: Purpose,
-    /// The one before it could not be opened.
-    follows_failure: bool,
-    connection: Arc<Connection>,
-}
-
-impl Lane {
-    fn purpose(self) -> Purpose {
-        match self {
-            Self::Commands | Self::Bounded | Self::Urgent(_) => Purpose::Commands,
-            Self::Blocking => Purpose::Blocking,
-            Self::Values => Purpose::Values,
-            Self::Messages => Purpose::Messages,
-        }
-    }
-
-    /// One of the `usable` links, or `None` if a new one is wanted.
-    fn choose<'a>(self, mut usable: impl Iterator<Item = &'a Link> + Clone) -> Option<&'a Link> {
-        match self {
-            Self::Commands | Self::Bounded | Self::Values | Self::Messages => usable.next(),
-            Self::Urgent(patience) => usable.find(|link| {
-                let is_silent = link.connection.silence() > patience;
-                if is_silent {
-                    link.connection.retire();
-                }
-                !is_silent
-            }),
-            Self::Blocking => {
-                let is_full = usable.clone().count() >= MOST_BLOCKING_CONNECTIONS;
-                let least_busy = usable.min_by_key(|link| link.connection.backlog().requests);
-                least_busy.filter(|link| is_full || link.connection.backlog().requests == 0)
-            }
-        }
-    }
-}
-
-/// A connection that is open and being answered.
-fn lender(links: &[Link]) -> Option<Arc<Connection>> {
-    let shared = links
-        .iter()
-        .filter(|link| link.purpose == Purpose::Commands);
-    let is_sound = |it: &&Arc<Connection>| {
-        it.is_open() && it.is_usable() && it.silence() < LONGEST_SILENCE_TO_LEND
-    };
-    shared.map(|link| &link.connection).find(is_sound).cloned()
-}
+/// A connection is borrowed once failures to connect have lasted this long, and so are no mere blip.
+const LEAST_FAILING: Duration = Duration::from_millis(200);
 
 pub(crate) struct Node {
     this: Weak<Self>,
@@ -102,6 +30,9 @@ pub(crate) struct Node {
     must_be_primary: bool,
     links: Mutex<Vec<Link>>,
     incarnation: Arc<Incarnation>,
+    /// It has a receiver for as long as the keeper is connecting.
+    keeper_dials: watch::Sender<()>,
+    keeper: OnceLock<RuntimeId>,
 }
 
 impl Node {
@@ -125,6 +56,8 @@ impl Node {
             dial,
             must_be_primary,
             links: Mutex::default(),
+            keeper_dials: watch::Sender::new(()),
+            keeper: OnceLock::new(),
         })
     }
 
@@ -136,22 +69,21 @@ impl Node {
         let mut links = lock(&self.links);
         let ours = || (links.iter()).filter(|it| it.runtime == runtime && it.purpose == purpose);
         let chosen = lane.choose(ours().filter(|link| link.connection.is_usable()));
-        let failure = (ours().filter_map(|link| link.connection.why_closed()))
-            .filter_map(|closed| Some((closed.failed_to_open?, closed.fault)))
-            .next_back();
-        let has_failed = match chosen {
-            Some(link) => link.follows_failure && !link.connection.is_open(),
-            None => failure
-                .as_ref()
-                .is_some_and(|(_, fault)| !fault.is_config()),
+        let failure = ours().rev().find_map(|link| {
+            let closed = link.connection.why_closed()?;
+            let at = closed.failed_to_open?;
+            Some((at, link.failing_since.unwrap_or(at), closed.fault))
+        });
+        let failing_since = match (chosen, &failure) {
+            (Some(link), _) => link.failing_since.filter(|_| !link.connection.is_open()),
+            (None, Some((_, since, fault))) if !fault.is_config() => Some(*since),
+            (None, _) => None,
         };
-        let lent = (has_failed && purpose != Purpose::Messages)
-            .then(|| lender(&links))
-            .flatten();
+        let lent = failing_since.and_then(|since| self.borrow(&links, lane, host.now() - since));
         let own = match (chosen, failure) {
             (Some(link), _) => Ok(link.connection.clone()),
-            (None, Some((at, fault))) if host.now() - at < REDIAL_PAUSE => Err(fault),
-            (None, _) => Ok(self.open(&mut links, runtime, purpose, has_failed)),
+            (None, Some((at, _, fault))) if host.now() - at < REDIAL_PAUSE => Err(fault),
+            (None, _) => Ok(self.open(&mut links, runtime, purpose, failing_since)),
         };
         drop(links);
         let connection = lent.map_or(own, Ok)?;
@@ -161,12 +93,29 @@ impl Node {
         Ok(connection)
     }
 
+    /// A connection for a `lane` whose own has been `failing` to open for so long.
+    fn borrow(&self, links: &[Link], lane: Lane, failing: Duration) -> Option<Arc<Connection>> {
+        let keepers = || {
+            first_sound(
+                links
+                    .iter()
+                    .filter(|it| Some(&it.runtime) == self.keeper.get()),
+            )
+        };
+        match lane {
+            Lane::Messages => None,
+            // A user's runtime may be blocked, which is a risk only for what is soon sent again.
+            Lane::Urgent(_) => first_sound(links.iter()),
+            _ => (failing >= LEAST_FAILING).then(keepers)?,
+        }
+    }
+
     fn open(
         &self,
         links: &mut Vec<Link>,
         runtime: RuntimeId,
         purpose: Purpose,
-        follows_failure: bool,
+        failing_since: Option<Moment>,
     ) -> Arc<Connection> {
         links.retain(|link| link.connection.why_closed().is_none());
         let subscriber = purpose == Purpose::Messages;
@@ -178,11 +127,11 @@ impl Node {
         links.push(Link {
             runtime,
             purpose,
-            follows_failure,
+            failing_since,
             connection: connection.clone(),
         });
         let is_needed = self.dial.holds_locks || self.dial.access.keyring.is_some();
-        if purpose == Purpose::Commands && is_needed && !follows_failure {
+        if purpose == Purpose::Commands && is_needed && failing_since.is_none() {
             self.connect_keeper();
         }
         connection
@@ -211,10 +160,22 @@ impl Node {
 
     /// Opens the connection for renewals now, since there may be no socket or no credentials by the first one.
     fn connect_keeper(&self) {
-        let node = self.this.clone();
+        let (node, dialling) = (self.this.clone(), self.keeper_dials.subscribe());
         self.dial.host.spawn_on_keeper(Box::pin(async move {
-            drop(node.upgrade().map(|node| node.connection(Lane::Commands)));
+            let connect = |node: Arc<Self>| {
+                _ = node.keeper.set(node.dial.host.runtime()?);
+                node.connection(Lane::Commands).ok()
+            };
+            if let Some(connection) = node.upgrade().and_then(connect) {
+                connection.settled().await;
+            }
+            drop(dialling);
         }));
+    }
+
+    /// Completes when the keeper's connection is open, or has failed to open, or was never wanted.
+    pub(crate) async fn keeper_connected(&self) {
+        self.keeper_dials.closed().await;
     }
 
     /// Sends `request` on the shared connection.
@@ -224,7 +185,7 @@ impl Node {
 
     /// Whether the server answers on a connection that is open already.
     pub(super) async fn answers_without_dialling(&self) -> bool {
-        let open = lender(&lock(&self.links));
+        let open = first_sound(lock(&self.links).iter());
         match open {
             Some(connection) => connection.ask(&Request::new("TIME")).await.is_ok(),
             None => false,

@@ -1,5 +1,7 @@
 //! What an error from the server means.
 
+use std::fmt::Display;
+
 use redis::{ServerError, Value};
 
 use super::endpoint::Address;
@@ -21,7 +23,12 @@ pub(super) fn accepted(reply: Value, from: &Address) -> Result<Value, Fault> {
     }
 }
 
-pub(super) fn fault(error: &ServerError, from: &Address) -> Fault {
+/// The fault of an `error` that may have come in the middle of a script.
+pub(crate) fn after_start(error: &ServerError) -> Option<Fault> {
+    Some(fault(error, &"Redis")).filter(|fault| fault.is_uncertain() && error.code() != "NOSCRIPT")
+}
+
+pub(super) fn fault(error: &ServerError, from: &impl Display) -> Fault {
     const NOT_RUN: [&str; 8] = [
         "OOM",
         "READONLY",

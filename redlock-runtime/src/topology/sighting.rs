@@ -5,7 +5,8 @@ use std::collections::HashMap;
 use redis::Value;
 
 use super::endpoint::Address;
-use super::node::{Lane, Node};
+use super::link::Lane;
+use super::node::Node;
 use super::refusal;
 use super::request::{Request, decode};
 use crate::base::fault::{Fault, FaultKind};

@@ -193,8 +193,11 @@ impl Subscriber {
                 Some(connection) => Ok(connection),
                 None => {
                     let (asked, subscribed) = (host.now(), self.subscribe(&subscriptions).await);
-                    confirmed = subscribed.is_ok().then_some(asked);
-                    subscribed
+                    confirmed = subscribed
+                        .as_ref()
+                        .is_ok_and(|(_, has_stood)| *has_stood)
+                        .then_some(asked);
+                    subscribed.map(|(connection, _)| connection)
                 }
             };
             drop(subscriptions);
@@ -224,10 +227,11 @@ impl Subscriber {
         is_sound.then_some(connection)
     }
 
+    /// Also says whether the subscription had stood. A new one may have been dropped again unnoticed.
     async fn subscribe(
         &mut self,
         subscriptions: &Subscriptions,
-    ) -> Result<Arc<Connection>, Failure> {
+    ) -> Result<(Arc<Connection>, bool), Failure> {
         let request = self.request("SUBSCRIBE", "SSUBSCRIBE");
         let topology = &subscriptions.topology;
         let sent = topology.deliver(&self.topic.1.name, &request, Lane::Messages, None);
@@ -256,10 +260,11 @@ impl Subscriber {
             self.unsubscribe();
             self.connection = Some(connection.clone());
         }
-        if connection.take_eviction(&self.topic.1.name) || !is_same {
+        let has_stood = !connection.take_eviction(&self.topic.1.name) && is_same;
+        if !has_stood {
             self.wake_audience(subscriptions);
         }
-        Ok(connection)
+        Ok((connection, has_stood))
     }
 
     /// If the server answers commands and yet takes no subscriber, as when no socket is left, then no

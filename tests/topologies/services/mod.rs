@@ -204,7 +204,7 @@ async fn scripts_touch_only_the_keys_that_they_name() {
     let strict = Imitation::start(&server, |request, backend| {
         request.script_keys()?;
         Some(backend.ask(&request.guarded(
-            "if name == 'TIME' or string.find(name:upper(), 'PUBLISH') then return nil end
+            "if name == 'TIME' or name == 'INFO' or string.find(name:upper(), 'PUBLISH') then return nil end
              for _, key in ipairs(KEYS) do if key == ... then return nil end end
              error('script tried accessing undeclared key')",
         )))

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use redlock_runtime::{Client, ClientBuilder, ErrorKind, Format, Lock};
 use redlock_testkit::{eventually_async, within_deadline};
 
@@ -78,6 +79,27 @@ pub async fn use_native_locks(builder: impl Fn() -> ClientBuilder, queues: bool)
     let several = one.lock_all(["x", "y", "z"]).acquire().await.unwrap();
     assert_busy(&other, "y").await;
     several.release().await.unwrap();
+
+    use_shared_requests(&one, &other, queues).await;
+}
+
+/// Releases that are merged, heartbeats, and releases that queue the next waiter.
+async fn use_shared_requests(one: &Client, other: &Client, queues: bool) {
+    let guards = join_all((0..20).map(|key| one.lock(key).acquire())).await;
+    let waiters = Vec::from_iter((0..5).map(|key| Waiter::start(other, &key.to_string())));
+    await_waiter(one, "4", queues).await;
+    tokio::time::sleep(Duration::from_millis(1100)).await;
+    let releases = join_all(guards.into_iter().map(|guard| guard.unwrap().release())).await;
+    releases.into_iter().for_each(Result::unwrap);
+    for waiter in waiters {
+        waiter.enters().await.release().await.unwrap();
+    }
+    let caller = async |_| {
+        for _ in 0..5 {
+            one.lock("hot").run(async |_| ()).await.unwrap();
+        }
+    };
+    within_deadline("all are served", join_all((0..8).map(caller))).await;
 }
 
 pub async fn use_foreign_locks(url: &str) {

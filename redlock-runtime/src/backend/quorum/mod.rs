@@ -6,8 +6,8 @@ use std::future::ready;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::future::{join_all, try_join_all};
-use futures_util::{StreamExt, TryFutureExt, stream};
+use futures_util::future::{BoxFuture, join_all, try_join_all};
+use futures_util::{FutureExt, StreamExt, TryFutureExt, stream};
 
 use self::votes::Votes;
 pub(super) use self::votes::majority;
@@ -118,6 +118,22 @@ impl Backend for Quorum {
             let refusal = faults(&replies).find(|fault| fault.is_config());
             refusal.cloned().map_or(Ok(()), Err)
         })
+    }
+
+    fn keeper_connected(&self) -> BoxFuture<'_, ()> {
+        let members = self
+            .members
+            .iter()
+            .map(|it| it.keeper_connected().map(Ok).boxed());
+        Box::pin(
+            gather(
+                &*self.host,
+                members.collect::<Vec<_>>(),
+                self.majority,
+                |_| false,
+            )
+            .map(drop),
+        )
     }
 
     fn acquire<'a>(&'a self, claim: &'a Arc<Claim>, attempt: Attempt) -> Outcome<'a, Answer> {

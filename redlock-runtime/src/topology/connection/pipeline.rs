@@ -320,12 +320,17 @@ impl Connection {
         lock(&self.state).closed.clone()
     }
 
-    /// Completes when it has logged in, or has failed to.
+    /// As [`settled`](Self::settled), and it does not wait for ever.
     pub(in crate::topology) async fn opened(&self) {
         // Only a connection that owes a reply is closed for its silence.
         if !self.is_open() {
             drop(self.send(&Request::new("TIME")));
         }
+        self.settled().await;
+    }
+
+    /// Completes when it has logged in, or has failed to.
+    pub(in crate::topology) async fn settled(&self) {
         self.until(|state| state.is_open || state.closed.is_some())
             .await;
     }

@@ -100,17 +100,17 @@ impl Awaited {
         self.merge.filter(|_| self.parts() > 1 && !is_sound())
     }
 
-    /// If the server has refused a merged request, each part is given nil, and so asks by itself.
-    pub(super) fn answer(self, reply: Reply) {
+    /// Gives each part its item of the `reply`, or else the whole, which is then an error or nil.
+    pub(super) fn answer(self, mut reply: Reply) {
         if self.others.is_empty() {
             return self.sender.send(reply);
         }
-        let mut items = reply.map(|reply| reply.into_sequence().unwrap_or_default().into_iter());
+        let mut items = match &mut reply {
+            Ok(Value::Array(items)) => std::mem::take(items).into_iter(),
+            _ => Vec::new().into_iter(),
+        };
         for sender in std::iter::once(self.sender).chain(self.others) {
-            let item = items
-                .as_mut()
-                .map(|items| items.next().unwrap_or(Value::Nil));
-            sender.send(item.map_err(|fault| fault.clone()));
+            sender.send(items.next().map_or_else(|| reply.clone(), Ok));
         }
     }
 }

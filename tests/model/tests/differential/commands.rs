@@ -15,6 +15,7 @@ const SHAPES: &[&str] = &[
     "DEL $key",
     "DEL $key $key",
     "EXISTS $key $key",
+    "MGET $key $key",
     "TYPE $key",
     "PTTL $key",
     "PEXPIRE $key $life",

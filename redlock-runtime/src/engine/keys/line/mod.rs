@@ -150,13 +150,9 @@ impl Line {
             ..Standing::default()
         };
         let bell = call.bell.clone();
-        if !self.crowd.is_empty() || !self.has_room(&call, now, false) {
-            self.crowd.insert(arrival.ticket, call);
-        } else if self.width.is_hot(now) {
-            // Those that follow it may be given their stamps before Redis has given it one.
-            self.add_to_front(arrival.ticket, call);
-        } else {
-            self.front.insert(arrival.ticket, call);
+        match self.crowd.is_empty() && self.has_room(&call, now, false) {
+            true => self.add_to_front(arrival.ticket, call),
+            false => drop(self.crowd.insert(arrival.ticket, call)),
         }
         bell
     }
@@ -357,6 +353,7 @@ impl Line {
         }
     }
 
+    /// The call is given its stamp here if it can be, so that no later one can get an earlier stamp.
     fn add_to_front(&mut self, ticket: u64, mut call: Standing) {
         if let Some(stamp) = self.clock.at(call.arrived) {
             self.latest_stamp = stamp.max(self.latest_stamp + 1);

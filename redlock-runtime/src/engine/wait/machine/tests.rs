@@ -199,16 +199,52 @@ fn a_grant_to_an_abandoned_token_is_not_believed() {
 #[test]
 fn a_queued_waiter_rests_until_the_expiry_the_heartbeat_or_its_deadline() {
     for (position, left, wait, rest) in [
-        (Position::Next, 30_000, 9000, 1000),
-        (Position::Next, 40, 9000, 40),
-        (Position::Queued, 40, 9000, 100),
-        (Position::Queued, 30_000, 50, 30),
+        (Position::Next, 30_000, 9000, Action::Rest(ms(1000))),
+        (Position::Next, 40, 9000, Action::Rest(ms(40))),
+        (Position::Queued, 40, 9000, Action::Rest(ms(100))),
+        (Position::Queued, 1500, 50, Action::Rest(ms(30))),
+        (Position::Queued, 30_000, 9000, Action::Idle(ms(1000))),
+        (Position::Queued, 30_000, 50, Action::Idle(ms(30))),
     ] {
         let mut rig = Rig::queued(&PLAIN, ms(wait));
         rig.ask(20);
         let answer = Answer::Refused(refusal("a", position, left));
-        assert_eq!(rig.answer(answer, 20), Action::Rest(ms(rest)));
+        assert_eq!(rig.answer(answer, 20), rest);
     }
+}
+
+#[test]
+fn no_heartbeat_follows_a_failover_or_the_deadline() {
+    let mut rig = Rig::queued(&PLAIN, ms(9000));
+    assert_eq!(rig.wait.heartbeat(1, at(1000)), None);
+    assert_eq!(rig.wait.heartbeat(0, at(9000)), None);
+    let echo = rig.wait.heartbeat(0, at(1015)).unwrap().queue.unwrap();
+    assert_eq!(
+        (echo.request, rig.wait.until_heartbeat(at(1016))),
+        (3, ms(984))
+    );
+}
+
+#[test]
+fn a_deposit_leaves_traces_only_once_it_is_relayed_and_its_grant_counts_from_its_making() {
+    let mut rig = Rig::new(&PLAIN, &SERVER, ms(9000));
+    rig.scene.has_line = true;
+    rig.spot = Spot {
+        may_deposit: true,
+        ..Spot::default()
+    };
+    assert!(matches!(rig.decide(None, 0), Action::Deposit(_, rest) if rest == HEARTBEAT));
+    assert!(!rig.wait.has_traces());
+    rig.wait.note_relayed();
+    assert!(rig.wait.has_traces());
+    rig.spot = Spot {
+        granted: 1,
+        ..FIRST
+    };
+    assert_eq!(
+        rig.decide(None, 500),
+        Action::Confirm(at(0) + trusted(crate::protocol::ENTRY_LIFE))
+    );
 }
 
 #[test]
