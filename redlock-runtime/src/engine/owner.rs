@@ -180,7 +180,8 @@ impl Owner {
         let (engine, claim) = (self.lease.engine(), &release.claim);
         let send = |if_free: bool| {
             if release.is_bulky(engine) {
-                return Box::pin(values::store(engine, release)) as Outcome<'_, bool>;
+                return Box::pin(values::store(engine, release, Some(&self.lease)))
+                    as Outcome<'_, bool>;
             }
             let mut marker = release.marker_at(engine.now());
             marker

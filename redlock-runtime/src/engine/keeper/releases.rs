@@ -120,9 +120,6 @@ impl PendingRelease {
         } = &engine.keeper.releases;
         let send_now = || engine.backend.release(claim, self.marker_at(engine.now()));
         let send = || async {
-            if self.is_bulky(engine) {
-                return values::store(engine, self).await;
-            }
             // A marker that comes late may let a job run twice, so it waits behind nothing.
             if self.marker.is_some() {
                 return send_now().await;
@@ -132,7 +129,12 @@ impl PendingRelease {
         };
         let mut retry = Retry::new(engine, false).allowing(left);
         let fault = loop {
-            let Err(fault) = retry.await_reply(claim.key(), send()).await else {
+            let reply = match self.is_bulky(engine) {
+                // Its wait for its turn is no outage.
+                true => values::store(engine, self, None).await,
+                false => retry.await_reply(claim.key(), send()).await,
+            };
+            let Err(fault) = reply else {
                 on_answer.notify_waiters();
                 return true;
             };
@@ -144,9 +146,9 @@ impl PendingRelease {
                     .host
                     .timeout(pause.min(left), on_answer.notified())
                     .await;
-                if engine.now() - self.decided >= self.matters_for {
-                    break fault;
-                }
+            }
+            if engine.now() - self.decided >= self.matters_for {
+                break fault;
             }
             if let Err(fault) = retry.pause(claim.key(), fault).await {
                 break fault;

@@ -10,8 +10,8 @@ use super::flights::{Flight, Flights};
 use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::base::tally::{Share, Tally};
-use crate::engine::Engine;
 use crate::engine::keeper::PendingRelease;
+use crate::engine::{Engine, OwnLease};
 use crate::protocol::{Claim, ENTRY_LIFE, HEARTBEAT, Marker};
 
 /// With this much waiting to be stored, no further body is started that would add to it.
@@ -36,9 +36,11 @@ impl Stores {
 }
 
 /// Sends a `release` that [is bulky](PendingRelease::is_bulky), or waits for the sending that has begun.
+/// The answer is told to the `lease` at once, since the keeper would send it again if its owner were slow.
 pub(in crate::engine) async fn store(
     engine: &Arc<Engine>,
     release: &PendingRelease,
+    lease: Option<&OwnLease>,
 ) -> Result<bool, Fault> {
     let Stores { flights, bytes } = &engine.values.stores;
     let start = |flight: Flight<bool>| {
@@ -47,9 +49,12 @@ pub(in crate::engine) async fn store(
             ..release.clone()
         };
         let size = bytes.add(release.marker.as_ref().map_or(0, Marker::size));
-        engine
-            .host
-            .spawn_on_keeper(Box::pin(send(engine.clone(), release, size, flight)));
+        engine.host.spawn_on_keeper(Box::pin(send(
+            engine.clone(),
+            (release, lease.cloned()),
+            size,
+            flight,
+        )));
     };
     flights
         .clone()
@@ -57,13 +62,22 @@ pub(in crate::engine) async fn store(
         .await
 }
 
-async fn send(engine: Arc<Engine>, release: PendingRelease, size: Share, flight: Flight<bool>) {
+async fn send(
+    engine: Arc<Engine>,
+    (release, lease): (PendingRelease, Option<OwnLease>),
+    size: Share,
+    flight: Flight<bool>,
+) {
     let sending = async {
         if let Some(room) = flight.take_turn(|| size.amount()).await {
             let request = engine
                 .backend
                 .release(&release.claim, release.marker_at(engine.now()));
-            flight.land(room.run(&*engine.host, request).await);
+            let reply = room.run(&*engine.host, request).await;
+            if let Some(lease) = lease.filter(|_| reply.is_ok()) {
+                lease.confirm_release();
+            }
+            flight.land(reply);
         }
     };
     tokio::select! {
