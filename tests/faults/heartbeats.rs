@@ -11,7 +11,9 @@ use crate::support::*;
 /// Returns once the waiter behind `proxy` has sent two more bare heartbeats.
 async fn await_heartbeats(proxy: &Proxy) {
     proxy.record();
-    let is_bare = |words: &&Vec<String>| words.len() == 9 && words[7] == "3000";
+    let is_bare = |words: &&Vec<String>| {
+        words.len() == 9 && words[8].ends_with("3000") && words[7].starts_with(' ')
+    };
     eventually_async("heartbeats go", async || {
         scripts(proxy).iter().filter(is_bare).count() >= 2
     })
@@ -102,8 +104,8 @@ async fn a_heartbeat_finds_a_marker_and_an_entry_that_has_gone() {
     for helper in ["*q{*", "*e{*"] {
         server.run(["DEL", &server.keys(helper)[0]]);
         await_waiters(&client, 1).await;
+        await_heartbeats(&proxy).await;
     }
-    await_heartbeats(&proxy).await;
     server.run(["APPEND", KEY, ":done"]);
     assert_eq!(kind(joined(waiter).await), ErrorKind::AlreadyDone);
 }

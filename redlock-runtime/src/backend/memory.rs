@@ -326,6 +326,7 @@ mod tests {
         let attempt = Attempt {
             term: TERM,
             fast_path: false,
+            has_traces: false,
             fences: false,
             queue: None,
             stamp: None,

@@ -84,9 +84,10 @@ impl Redis {
         &self,
         claim: &Claim,
         request: &Request,
+        lane: Lane,
     ) -> impl Future<Output = Result<Value, Fault>> {
         self.topology
-            .send_through(&self.admission, claim.key(), request)
+            .send_through(&self.admission, claim.key(), request, lane)
     }
 
     /// `None` while the key's slot migrates, and Redis refuses a request that names several keys.
@@ -107,8 +108,13 @@ impl Redis {
 
     /// A caller that gets the key without its queue removes its own entry, which would otherwise be
     /// granted the key after its release.
-    async fn acquire_alone(&self, claim: &Claim, request: Request) -> Result<Answer, Fault> {
-        let answer = reply::answer(self.ask_for_key(claim, &request).await?)?;
+    async fn acquire_alone(
+        &self,
+        claim: &Claim,
+        request: Request,
+        lane: Lane,
+    ) -> Result<Answer, Fault> {
+        let answer = reply::answer(self.ask_for_key(claim, &request, lane).await?)?;
         if matches!(answer, Answer::Acquired) {
             let held = |fault: Fault| Fault::may_have_run(fault.to_string());
             self.remove_entry(claim).await.map_err(held)?;
@@ -226,8 +232,13 @@ impl Backend for Redis {
                 None => RuntimeId::Other(0),
             };
             let request = |key_set: KeySet| self.layout.acquire(claim, attempt, key_set, runtime);
+            let lane = if attempt.queue.is_some() && attempt.has_traces {
+                Lane::Commands
+            } else {
+                Lane::Bounded
+            };
             let whole = request(self.key_set());
-            match self.ask_for_key(claim, &whole).await {
+            match self.ask_for_key(claim, &whole, lane).await {
                 // The fence counter is out of this key's reach, so the fence is drawn afterwards.
                 Err(fault)
                     if matches!(fault.kind, FaultKind::CrossSlot | FaultKind::Migrating)
@@ -237,7 +248,7 @@ impl Backend for Redis {
                     Ok(Answer::Unsure)
                 }
                 Err(fault) if fault.kind == FaultKind::Migrating => {
-                    Box::pin(self.acquire_alone(claim, request(KeySet::Migrating))).await
+                    Box::pin(self.acquire_alone(claim, request(KeySet::Migrating), lane)).await
                 }
                 reply => reply::answer(reply?),
             }

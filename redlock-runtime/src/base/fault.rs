@@ -8,6 +8,8 @@ use std::time::Duration;
 pub(crate) enum FaultKind {
     /// It was never sent, or Redis turned it away.
     NotRun,
+    /// It was never sent, since its client has too much under way.
+    Overloaded,
     /// It was turned away because its keys are split between two cluster nodes for now.
     Migrating,
     /// The primary is too new to grant a lock, and will be for the time `left`.
@@ -46,6 +48,10 @@ impl Fault {
 
     pub(crate) fn not_run(cause: impl Into<Arc<str>>) -> Self {
         Self::new(FaultKind::NotRun, cause)
+    }
+
+    pub(crate) fn overloaded(cause: String) -> Self {
+        Self::new(FaultKind::Overloaded, cause)
     }
 
     pub(crate) fn may_have_run(cause: impl Into<Arc<str>>) -> Self {

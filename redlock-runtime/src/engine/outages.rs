@@ -13,6 +13,7 @@ use super::Engine;
 use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::base::lock;
+use crate::base::tally::Tally;
 use crate::host::Moment;
 
 /// A probe that hangs does not hold up the next.
@@ -23,6 +24,8 @@ pub(super) struct Outages {
     by_server: Mutex<BTreeMap<String, Outage>>,
     /// How often a primary has restarted or been replaced.
     failovers: AtomicU64,
+    /// How many calls are resting because this client has too much under way.
+    pub(super) refused: Tally,
 }
 
 impl Outages {

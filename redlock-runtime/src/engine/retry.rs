@@ -21,6 +21,9 @@ const LONGEST_OUTAGE: Duration = Duration::from_secs(30);
 const STEP: Duration = Duration::from_millis(250);
 /// Redis tells its uptime in whole seconds, so it may seem this much younger than it is.
 const UPTIME_ROUNDING: Duration = Duration::from_secs(1);
+/// However many calls their own client has refused, they try again about this far apart. Their tries
+/// would otherwise take up the time that it needs to catch up.
+const REFUSED_SPACING: Duration = Duration::from_micros(100);
 /// A timer that is later than this was not attended to.
 const LATENESS: Duration = Duration::from_millis(50);
 
@@ -207,7 +210,14 @@ impl<'a> Retry<'a> {
             .filter(|_| left.is_zero())
             .unwrap_or(fault);
         self.report(key, &fault)?;
-        let pause = self.backoff.pause(&*self.engine.host).min(left);
+        let mut pause = self.backoff.pause(&*self.engine.host);
+        let refused =
+            (fault.kind == FaultKind::Overloaded).then(|| self.engine.outages.refused.add(1));
+        if refused.is_some() {
+            let others = self.engine.outages.refused.total() as u64;
+            pause += REFUSED_SPACING * self.engine.host.pick(2 * others) as u32;
+        }
+        pause = pause.min(left);
         let due = self.engine.now() + pause;
         if !pause.is_zero() {
             self.engine.host.sleep(pause).await;

@@ -95,6 +95,8 @@ pub(crate) struct Attempt {
     pub(crate) term: Duration,
     /// The key is probably free, so a bare command that cannot say why it failed will do.
     pub(crate) fast_path: bool,
+    /// The waiter may have an entry or the key already, and so goes before any newcomer.
+    pub(crate) has_traces: bool,
     /// The fast path should draw a fence too, if it can.
     pub(crate) fences: bool,
     /// Join the queue, or stay in it, if the key is not free.
@@ -127,6 +129,8 @@ pub(crate) enum Answer {
     Split(Refusal),
     /// The fast path was refused, or the queue has more dead waiters than one request may clear.
     Unsure,
+    /// A bare heartbeat has renewed the entry, at this time in µs on the server's clock.
+    StillQueued(u64),
     /// The `once` marker of this token is on the key.
     Done(String),
 }

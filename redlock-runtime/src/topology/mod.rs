@@ -173,16 +173,15 @@ impl Topology {
     }
 
     /// As [`send`](Self::send), to a server that `gate` has admitted from before the request until
-    /// after its reply. It is refused while the connection is far behind.
+    /// after its reply.
     pub(crate) async fn send_through(
         &self,
         gate: &dyn Gate,
         key: &str,
         request: &Request,
+        lane: Lane,
     ) -> Result<Value, Fault> {
-        let (reply, node, _) = self
-            .deliver(key, request, Lane::Bounded, Some(gate))
-            .await?;
+        let (reply, node, _) = self.deliver(key, request, lane, Some(gate)).await?;
         let reply = refusal::accepted(reply, &node.address).map_err(|fault| self.doubted(fault))?;
         // A request may be queued on a connection whose log-in then finds another server.
         match node.is_admitted() {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use redis::Value;
 use tokio::sync::watch;
 
-use super::connection::{self, Connection, Pending};
+use super::connection::{self, Backlog, Connection, Pending};
 use super::dial::Dial;
 use super::endpoint::Address;
 use super::incarnation::Incarnation;
@@ -153,7 +153,10 @@ impl Node {
                 lock(&self.links).iter().rfind(is_ours)?.connection.clone()
             }
         };
-        let pending = connection.send_directly(request, || !is_gated || self.is_admitted())?;
+        // What may be merged is for a holder or a waiter, which go before any newcomer.
+        let has_room = |backlog: Backlog| request.merge.is_some() || !backlog.is_full();
+        let is_ready = |backlog: Backlog| has_room(backlog) && (!is_gated || self.is_admitted());
+        let pending = connection.send_directly(request, is_ready)?;
         LAST.set(Some((epoch, runtime, connection)));
         Some(pending)
     }

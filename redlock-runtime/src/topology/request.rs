@@ -108,6 +108,8 @@ pub(crate) struct Request {
     pub(crate) is_final: bool,
     /// Its script makes sure that the server is a primary, so the connection need not.
     pub(crate) checks_role: bool,
+    /// Nobody is waiting for what it does, so it is written only once all tasks that are ready have run.
+    pub(crate) can_wait: bool,
 }
 
 /// Encoded words, and how many they are.
@@ -128,6 +130,7 @@ impl Request {
             has_source: false,
             merge: None,
             checks_role: false,
+            can_wait: false,
             is_final: false,
         }
     }

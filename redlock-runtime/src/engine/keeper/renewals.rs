@@ -52,7 +52,7 @@ impl Renewals {
         if !self.is_behind.load(Relaxed) {
             return Ok(());
         }
-        Err(Fault::not_run(format!(
+        Err(Fault::overloaded(format!(
             "over {MOST_BEHIND} of this client's locks are waiting to be renewed, and they go first"
         )))
     }

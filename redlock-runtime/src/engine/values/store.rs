@@ -29,7 +29,7 @@ impl Stores {
         if self.bytes.total() < MOST_MIB << 20 {
             return Ok(());
         }
-        Err(Fault::not_run(format!(
+        Err(Fault::overloaded(format!(
             "over {MOST_MIB} MiB of this client's values are waiting to be stored, and they go first"
         )))
     }

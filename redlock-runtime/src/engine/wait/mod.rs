@@ -246,15 +246,16 @@ impl<'a> Waiter<'a> {
     }
 
     async fn act(&mut self) -> Result<Step, Fault> {
-        let (is_new, mut answer) = (!self.wait.has_traces(), None);
+        let mut answer = None;
         let mut action = match &self.in_flight {
             Some(first) => Action::Send(first.0),
             None => self.decide(None),
         };
         loop {
             action = match (action, &answer) {
-                (Action::Send(attempt), _) => match self.send(attempt, is_new).await? {
+                (Action::Send(attempt), _) => match self.send(attempt).await? {
                     Answer::Done(token) => return Box::pin(self.read_marker(token)).await,
+                    Answer::StillQueued(micros) => return Ok(self.idle(micros)),
                     other => self.take(answer.insert(other)),
                 },
                 (Action::Confirm(until), _) => {
@@ -389,17 +390,18 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    async fn send(&mut self, attempt: Attempt, is_new: bool) -> Result<Answer, Fault> {
+    async fn send(&mut self, attempt: Attempt) -> Result<Answer, Fault> {
         let engine = self.engine;
         let reply = match (self.in_flight.take(), self.check_capacity()) {
             (Some(first), _) => {
                 let verdict = self.retry.await_reply(self.claim.key(), first.1.verdict());
                 verdict.await.map(|verdict| match verdict {
                     Verdict::Yes => Answer::Acquired,
-                    _ => Answer::Unsure,
+                    Verdict::Queued(micros) => Answer::StillQueued(micros),
+                    Verdict::No | Verdict::Unsure => Answer::Unsure,
                 })
             }
-            (None, Err(fault)) if is_new => Err(fault),
+            (None, Err(fault)) if !attempt.has_traces => Err(fault),
             _ => {
                 let request = engine.backend.acquire(&self.claim, attempt);
                 self.retry.await_reply(self.claim.key(), request).await

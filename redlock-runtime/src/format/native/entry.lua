@@ -17,6 +17,13 @@ local function tell(entry, what, key)
   try(entry.verb, entry.channel, what .. ' ' .. entry.echo .. ' ' .. key)
 end
 
+-- The queue lasts for twice an entry's `life`, so that few heartbeats need extend it. This says whether
+-- it is still there.
+local function extend_queue(order, entries, life)
+  local term = digits(life * 2)
+  return call('PEXPIRE', order, term) + call('PEXPIRE', entries, term) == 2
+end
+
 -- `fields` are the entry's, after its deadline. A waiter that is there already keeps its place,
 -- and one that arrived earlier gives that time as its `stamp`. A request that was made some ms
 -- before it was sent gives its `age`.
@@ -24,8 +31,7 @@ local function enqueue(order, entries, token, life, fields, stamp, age)
   local millis, micros = now()
   call('ZADD', order, 'NX', digits(math.min(micros, tonumber(stamp or micros))), token)
   call('HSET', entries, token, digits(millis + life - (age or 0)) .. ' ' .. fields)
-  call('PEXPIRE', order, life)
-  call('PEXPIRE', entries, life)
+  extend_queue(order, entries, life)
   return digits(micros)
 end
 

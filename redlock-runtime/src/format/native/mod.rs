@@ -38,6 +38,9 @@ macro_rules! holder_script {
     };
 }
 
+/// A queue lasts for six heartbeats, which leaves it the same two to spare as an entry has.
+const HEARTBEATS_TO_AN_EXTENSION: u64 = 4;
+
 static ACQUIRE: Lazy<Script> = queue_script!("acquire.lua"; fast_path = ["acquire_fast_path.lua"],);
 static RELEASE: Lazy<Script> = queue_script!("release.lua"; first = "release_free.lua", fast_path = ["pass_on.lua", "release_fast_path.lua"],);
 static RELEASE_MANY: Lazy<Script> =
@@ -85,25 +88,29 @@ impl Native {
         }
     }
 
-    /// Where a grant to the waiter is sent, and what it echoes.
-    fn address(&self, claim: &Claim, Echo { waiter, request }: Echo, runtime: RuntimeId) -> String {
+    /// Adds to `text` what a grant to the waiter echoes, and where it is sent.
+    fn address(&self, mut text: String, claim: &Claim, echo: Echo, runtime: RuntimeId) -> String {
         let verb = if self.naming.sharded {
-            "SPUBLISH"
+            "SPUBLISH "
         } else {
-            "PUBLISH"
+            "PUBLISH "
         };
-        let inbox = names::inbox(&self.naming, claim.key(), runtime);
-        format!("{waiter} {request} {verb} {inbox}")
+        text.reserve(96);
+        for number in [echo.waiter, echo.request] {
+            text.extend([itoa::Buffer::new().format(number), " "]);
+        }
+        text.push_str(verb);
+        names::write_inbox(&mut text, &self.naming, claim.key(), runtime);
+        text
     }
 
     /// A waiter's entry after its deadline, if the `attempt` is one to queue.
     fn entry(&self, claim: &Claim, attempt: Attempt, runtime: RuntimeId) -> Option<String> {
-        let address = self.address(claim, attempt.queue?, runtime);
-        Some(format!(
-            "{} {} {address}",
-            limit(claim.mode),
-            millis(attempt.term)
-        ))
+        let mut text = String::with_capacity(128);
+        for number in [limit(claim.mode), millis(attempt.term) as i64] {
+            text.extend([itoa::Buffer::new().format(number), " "]);
+        }
+        Some(self.address(text, claim, attempt.queue?, runtime))
     }
 
     fn call_drawing(&self, script: &'static Script, claim: &Claim, floor: u64) -> Request {
@@ -155,7 +162,7 @@ impl Layout for Native {
         let Some(echo) = attempt.queue.filter(|_| key_set == KeySet::WithQueue) else {
             return request;
         };
-        let address = self.address(claim, echo, runtime);
+        let address = self.address(String::new(), claim, echo, runtime);
         request
             .arg(millis(ENTRY_LIFE))
             .arg(address)
@@ -172,9 +179,11 @@ impl Layout for Native {
         let request = self
             .call(script, claim.key(), KeySet::WithQueue)
             .arg(claim.token());
-        let mut request = request
-            .arg(millis(ENTRY_LIFE))
-            .arg(self.entry(claim, attempt, runtime)?);
+        let (echo, life) = (attempt.queue?, millis(ENTRY_LIFE) as i64);
+        let extends = echo.request % HEARTBEATS_TO_AN_EXTENSION == 0;
+        let request = request.joined(&[b" ", self.entry(claim, attempt, runtime)?.as_bytes()]);
+        let mut request = request.arg(if extends { life } else { -life });
+        request.can_wait = true;
         request.checks_role = checks_role;
         // A cluster takes several keys only if they are in one slot.
         let group = if self.naming.cluster {

@@ -3,6 +3,8 @@
 //! Helpers live under the prefix, so one ACL pattern covers them. A NUL, which no lock's key may
 //! hold, sets them apart. A numeric hash tag puts them in the lock's slot whatever braces it has.
 
+use std::fmt::Write;
+
 use crate::format::Naming;
 use crate::host::RuntimeId;
 use crate::topology::request::Request;
@@ -56,12 +58,18 @@ pub(super) fn fence_counter(naming: &Naming, key: &str, has_shards: bool) -> Str
 /// One channel per client and runtime. On a cluster it is also per slot, so that it is heard on
 /// the key's own node and no other node's stall delays a hand-over.
 pub(super) fn inbox(naming: &Naming, key: &str, runtime: RuntimeId) -> String {
+    let mut name = String::with_capacity(64);
+    write_inbox(&mut name, naming, key, runtime);
+    name
+}
+
+pub(super) fn write_inbox(text: &mut String, naming: &Naming, key: &str, runtime: RuntimeId) {
     let Naming { stem, client, .. } = naming;
-    if naming.cluster {
-        format!("{stem}inbox:{{{}}}{client}:{runtime}", tag(slot(key)))
-    } else {
-        format!("{stem}inbox:{client}:{runtime}")
-    }
+    // It writes to memory, which cannot fail.
+    _ = match naming.cluster {
+        true => write!(text, "{stem}inbox:{{{}}}{client}:{runtime}", tag(slot(key))),
+        false => write!(text, "{stem}inbox:{client}:{runtime}"),
+    };
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ pub(in crate::topology) struct Backlog {
 }
 
 impl Backlog {
-    pub(super) fn is_full(self) -> bool {
+    pub(in crate::topology) fn is_full(self) -> bool {
         self.requests >= MOST_REQUESTS || self.bytes >= MOST_MIB << 20
     }
 
@@ -26,7 +26,7 @@ impl Backlog {
             MOST_REQUESTS.. => MOST_REQUESTS.to_string(),
             _ => format!("{MOST_MIB} MiB"),
         };
-        Err(Fault::not_run(format!(
+        Err(Fault::overloaded(format!(
             "{address} has yet to answer {amount} of this client's requests"
         )))
     }

@@ -154,7 +154,8 @@ impl Driver {
             }
             // Tasks that are ready run first, so that their requests share the write. `yield_now`
             // would park this task where no other worker can take it from behind a blocking body.
-            gave_way = !gave_way && state.unflushed > 0 && state.backlog.requests > FEW;
+            let is_worth_it = state.backlog.requests > FEW || !state.is_wanted_soon;
+            gave_way = !gave_way && state.unflushed > 0 && is_worth_it;
             if gave_way {
                 cx.waker().wake_by_ref();
                 return Poll::Pending;

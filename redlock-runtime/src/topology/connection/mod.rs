@@ -12,6 +12,7 @@ mod replies;
 mod role;
 mod wire;
 
+pub(super) use self::backlog::Backlog;
 pub(super) use self::driver::open;
 pub(crate) use self::pipeline::Connection;
 pub(crate) use self::replies::Pending;

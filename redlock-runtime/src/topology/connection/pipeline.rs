@@ -46,6 +46,8 @@ pub(super) struct State {
     outbox: Outbox,
     /// How many requests are in the outbox.
     pub(super) unflushed: usize,
+    /// One of those cannot wait.
+    pub(super) is_wanted_soon: bool,
     /// The most that were unanswered at once, in this busy spell and in the one before.
     peaks: [usize; 2],
     /// The driver, while it has nothing to write.
@@ -91,6 +93,7 @@ impl Connection {
             is_open: false,
             outbox: Outbox::default(),
             unflushed: 0,
+            is_wanted_soon: false,
             peaks: [0; 2],
             flusher: None,
             awaited: VecDeque::new(),
@@ -139,14 +142,14 @@ impl Connection {
     }
 
     /// As [`send`](Self::send), and the request may be merged with others. It gives `None`, and sends
-    /// nothing, unless the connection is open and keeping up, and `is_ready` then agrees.
+    /// nothing, unless the connection is open and `is_ready` then agrees.
     pub(in crate::topology) fn send_directly(
         &self,
         request: &Request,
-        is_ready: impl FnOnce() -> bool,
+        is_ready: impl FnOnce(Backlog) -> bool,
     ) -> Option<Pending> {
         let mut state = lock(&self.state);
-        if !state.is_open || state.retired || state.backlog.is_full() || !is_ready() {
+        if !state.is_open || state.retired || !is_ready(state.backlog) {
             return None;
         }
         state
@@ -165,7 +168,9 @@ impl Connection {
     ) -> Pending {
         let (sender, pending) = Pending::new();
         state.queue(&*self.host, request, Some(sender), merge);
-        let is_due = state.is_write_due();
+        state.is_wanted_soon |= !request.can_wait;
+        let is_due =
+            state.is_wanted_soon && state.is_write_due() || state.unflushed >= *PER_WRITE.end();
         self.write(state, is_due);
         pending
     }
@@ -206,7 +211,7 @@ impl Connection {
         };
         wire.poll_flush(cx, |buffer| {
             let mut state = lock(&self.state);
-            state.unflushed = 0;
+            (state.unflushed, state.is_wanted_soon) = (0, false);
             state.outbox.swap(buffer);
         })
     }

@@ -127,7 +127,7 @@ impl<'a> Wait<'a> {
         let is_idle = self.capabilities.has_shortcuts
             && matches!(event, Event::Refused(Answer::Refused(it), _) if Queue::is_idle(it));
         match action {
-            Action::Rest(_) if is_idle => Action::Idle(self.until_heartbeat(now)),
+            Action::Rest(_) if is_idle => Action::Idle(self.until_heartbeat(None, now)),
             Action::Rest(time) if self.last.sent < self.deadline => {
                 Action::Rest(time.min(self.deadline - now))
             }
@@ -155,8 +155,9 @@ impl<'a> Wait<'a> {
         (failovers == self.last.failovers && now < self.deadline).then(|| self.attempt(scene, now))
     }
 
-    pub(super) fn until_heartbeat(&self, now: Moment) -> Duration {
-        Queue::next_heartbeat(self.last.sent).min(self.deadline) - now
+    /// The first heartbeat has no `phase`, so that a wait of under a second needs none.
+    pub(super) fn until_heartbeat(&self, phase: Option<u64>, now: Moment) -> Duration {
+        Queue::next_heartbeat(self.last.sent, phase).min(self.deadline) - now
     }
 
     /// Notes the reply to the last request, and says whether the token must now be replaced.
@@ -190,7 +191,7 @@ impl<'a> Wait<'a> {
     }
 
     /// Whether Redis may have anything under the token.
-    pub(super) fn has_traces(&self) -> bool {
+    fn has_traces(&self) -> bool {
         self.may_hold || self.queue.may_have_entry
     }
 
@@ -263,6 +264,7 @@ impl<'a> Wait<'a> {
             term: self.options.stored_term(),
             // A call that wants a stored value is better served by hearing at once of the marker.
             fast_path: self.last.number == 1 && scene.spot.is_none() && !self.options.reads_stored,
+            has_traces: self.last.follows_hold || self.queue.may_have_entry,
             fences: self.options.fences,
             queue: self.last.asks_to_queue.then_some(echo),
             stamp: scene.spot.and_then(|spot| spot.stamp),

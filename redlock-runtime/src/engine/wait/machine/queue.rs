@@ -31,7 +31,7 @@ impl Queue {
             Answer::Unsure => self.may_have_entry |= last.asks_to_queue,
             // A marker ends the queue.
             Answer::Done(_) => self.may_have_entry = false,
-            Answer::Acquired | Answer::Fenced(_) | Answer::Split(_) => {}
+            Answer::Acquired | Answer::Fenced(_) | Answer::Split(_) | Answer::StillQueued(_) => {}
         }
     }
 
@@ -63,9 +63,16 @@ impl Queue {
             && refusal.time_left.is_some_and(|left| left >= HEARTBEAT * 2)
     }
 
-    pub(super) fn next_heartbeat(last: Moment) -> Moment {
+    /// At most a second after the `last`. With a `phase`, it is at the point of the second that this picks.
+    pub(super) fn next_heartbeat(last: Moment, phase: Option<u64>) -> Moment {
+        let [second, grid] = [HEARTBEAT, GRID].map(|time| time.as_nanos() as u64);
         let due = last + HEARTBEAT;
-        Moment(due.0 - due.0 % GRID.as_nanos() as u64)
+        let Some(point) = phase.map(|phase| phase % (second / grid) * grid) else {
+            return due;
+        };
+        // A timer may fire a little early by this clock, which must not bring another heartbeat at once.
+        let latest = due.0 + grid / 2;
+        due.min(Moment(latest - (latest - point) % second))
     }
 
     /// How long to rest in the queue. No message tells of an expiry, so waiters ask when one is due.

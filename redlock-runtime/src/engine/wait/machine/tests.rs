@@ -219,10 +219,10 @@ fn no_heartbeat_follows_a_failover_or_the_deadline() {
     assert_eq!(rig.wait.heartbeat(1, at(1000)), None);
     assert_eq!(rig.wait.heartbeat(0, at(9000)), None);
     let echo = rig.wait.heartbeat(0, at(1015)).unwrap().queue.unwrap();
-    assert_eq!(
-        (echo.request, rig.wait.until_heartbeat(at(1016))),
-        (3, ms(984))
-    );
+    assert_eq!(echo.request, 3);
+    for (phase, rest) in [(None, 999), (Some(0), 984), (Some(60), 184), (Some(1), 999)] {
+        assert_eq!(rig.wait.until_heartbeat(phase, at(1016)), ms(rest));
+    }
 }
 
 #[test]
