@@ -113,7 +113,7 @@ impl Group {
         Ok(queued)
     }
 
-    fn start(&mut self, total: usize) {
+    pub fn start(&mut self, total: usize) {
         while self.tasks.len() < total {
             self.tasks.push(self.kind.spawn(self.gate.clone()));
         }

@@ -7,6 +7,12 @@
 //! |---|---|---|
 //! | `hold GROUP KIND COUNT` | Starts calls whose bodies wait for `release` | Bodies entered; seconds |
 //! | `queue GROUP KIND COUNT` | Starts calls that wait for the held key | Waiters queued; seconds |
+//! | `start GROUP KIND COUNT` | Starts calls whose bodies end at once | |
+//! | `gather CLIENTS EACH` | Has so many callers in each of so many new clients wait for the contended key | |
+//! | `flow MILLISECONDS` | Lets them loop on it | Calls in each second; calls that failed |
+//! | `store COUNT`, `fetch COUNT` | Stores so many values of 1 MB at once, or has so many callers ask for one | Calls that failed; calls on a free key that failed meanwhile |
+//! | `break` | Breaks the contended key | |
+//! | `shutdown` | Shuts the client down | |
 //! | `heap GROUP MILLISECONDS` | Watches the heap | Its median and its peak since the group began |
 //! | `release GROUP…` | Lets their bodies end | Calls that succeeded; seconds; callers overtaken. All are of the last group |
 //! | `cancel GROUP` | Drops its calls | |
@@ -21,9 +27,11 @@
 //!
 //! `ORIGIN` is in nanoseconds since the Unix epoch, and the replies count from it.
 
+mod fleet;
 mod group;
 mod locked;
 mod traffic;
+mod values;
 
 use std::alloc::System;
 use std::collections::HashMap;
@@ -39,6 +47,7 @@ use rustix::time::{ClockId, clock_gettime};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+use fleet::Fleet;
 use group::Group;
 
 #[global_allocator]
@@ -56,6 +65,8 @@ async fn main() -> Result<()> {
     redlock_runtime::init(url).await?;
     let mut actor = Actor {
         client: Client::global()?,
+        url: url.clone(),
+        fleet: None,
         groups: HashMap::new(),
         term: watch::Sender::new(None),
     };
@@ -69,6 +80,8 @@ async fn main() -> Result<()> {
 
 struct Actor {
     client: Client,
+    url: String,
+    fleet: Option<Fleet>,
     groups: HashMap<String, Group>,
     /// When the latest term's body began.
     term: watch::Sender<Option<i64>>,
@@ -87,6 +100,32 @@ impl Actor {
                 };
                 self.groups.insert(name.into(), group);
                 vec![arrived as f64, began.elapsed().as_secs_f64()]
+            }
+            ["start", name, kind, count] => {
+                let mut group = Group::new(kind.parse()?, count.parse()?);
+                group.open();
+                group.start(count.parse()?);
+                self.groups.insert(name.into(), group);
+                vec![]
+            }
+            ["gather", clients, each] => {
+                let fleet = Fleet::gather(&self.url, &self.client, clients.parse()?, each.parse()?);
+                self.fleet = Some(fleet.await?);
+                vec![]
+            }
+            ["flow", length] => {
+                let fleet = self.fleet.take().context("no fleet has gathered")?;
+                fleet.flow(millis(length)?).await?.into()
+            }
+            ["store", count] => values::store(count.parse()?).await.into(),
+            ["fetch", count] => values::fetch(count.parse()?).await.into(),
+            ["break"] => {
+                self.client.force_unlock(locked::KEY).await?;
+                vec![]
+            }
+            ["shutdown"] => {
+                self.client.shutdown(GIVE_UP).await;
+                vec![]
             }
             ["heap", name, length] => {
                 let before = self.group(name)?.heap_before as f64;

@@ -7,6 +7,7 @@ mod commands;
 mod crowd;
 mod delays;
 mod earlier;
+mod fleet;
 mod leader;
 mod many_keys;
 mod million;
@@ -14,11 +15,14 @@ mod outage;
 mod pause;
 mod quorum_crowd;
 mod race;
+mod readers;
 mod replay;
 mod restart;
 mod scale;
 mod scripts;
+mod sockets;
 mod tasks;
+mod values;
 
 use std::collections::BTreeSet;
 
@@ -74,6 +78,14 @@ pub enum Suite {
     Scale,
     /// 100,000 waiters on one key, while they wait and as they drain
     Crowd,
+    /// 500 clients with 100 waiters each on one key, and 100,000 keys with a waiter each
+    Fleet,
+    /// 1,000 callers for a value of 1 MB, and 500 such values stored at once
+    Values,
+    /// Locks and waiters while the server takes no more connections
+    Sockets,
+    /// `force_unlock` on 10,000 readers
+    Readers,
     /// 1,000,000 locks held for three leases
     Million,
     /// 200,000 locks, and 10,000 waiters, while Redis pauses
@@ -110,6 +122,10 @@ impl Suite {
             Self::QuorumCrowd => quorum_crowd::run(bench, section),
             Self::Scale => scale::run(options, section),
             Self::Crowd => crowd::run(options, section),
+            Self::Fleet => fleet::run(options, section),
+            Self::Values => values::run(options, section),
+            Self::Sockets => sockets::run(options, section),
+            Self::Readers => readers::run(options, section),
             Self::Million => million::run(options, section),
             Self::Pause => pause::run(options, section),
             Self::Cancel => cancel::run(options, section),
