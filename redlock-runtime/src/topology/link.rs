@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::connection::Connection;
 use crate::host::{Moment, RuntimeId};
 
-const LONGEST_SILENCE_TO_LEND: Duration = Duration::from_millis(250);
+const LONGEST_SILENCE_TO_LEND: Duration = Duration::from_millis(100);
 const MOST_BLOCKING_CONNECTIONS: usize = 16;
 
 /// Which of a runtime's connections a request takes.
@@ -37,8 +37,8 @@ pub(super) enum Purpose {
 pub(super) struct Link {
     pub(super) runtime: RuntimeId,
     pub(super) purpose: Purpose,
-    /// Since when those before it could not be opened.
-    pub(super) failing_since: Option<Moment>,
+    /// When the first and the last of those before it failed to open, if they did.
+    pub(super) failures: Option<(Moment, Moment)>,
     pub(super) connection: Arc<Connection>,
 }
 

@@ -20,6 +20,8 @@ use crate::host::{Moment, RuntimeId};
 
 /// After a failure to connect, requests fail at once for this long.
 const REDIAL_PAUSE: Duration = Duration::from_millis(50);
+/// An older failure to connect says nothing of the next try.
+const FAILURE_LIFE: Duration = Duration::from_millis(500);
 /// A connection is borrowed once failures to connect have lasted this long, and so are no mere blip.
 const LEAST_FAILING: Duration = Duration::from_millis(200);
 
@@ -72,18 +74,23 @@ impl Node {
         let failure = ours().rev().find_map(|link| {
             let closed = link.connection.why_closed()?;
             let at = closed.failed_to_open?;
-            Some((at, link.failing_since.unwrap_or(at), closed.fault))
+            Some((
+                link.failures.map_or(at, |(first, _)| first),
+                at,
+                closed.fault,
+            ))
         });
-        let failing_since = match (chosen, &failure) {
-            (Some(link), _) => link.failing_since.filter(|_| !link.connection.is_open()),
-            (None, Some((_, since, fault))) if !fault.is_config() => Some(*since),
+        let failures = match (chosen, &failure) {
+            (Some(link), _) => link.failures.filter(|_| !link.connection.is_open()),
+            (None, Some((first, last, fault))) if !fault.is_config() => Some((*first, *last)),
             (None, _) => None,
         };
-        let lent = failing_since.and_then(|since| self.borrow(&links, lane, host.now() - since));
+        let failures = failures.filter(|(_, last)| host.now() - *last < FAILURE_LIFE);
+        let lent = failures.and_then(|(first, last)| self.borrow(&links, lane, last - first));
         let own = match (chosen, failure) {
             (Some(link), _) => Ok(link.connection.clone()),
-            (None, Some((at, _, fault))) if host.now() - at < REDIAL_PAUSE => Err(fault),
-            (None, _) => Ok(self.open(&mut links, runtime, purpose, failing_since)),
+            (None, Some((_, at, fault))) if host.now() - at < REDIAL_PAUSE => Err(fault),
+            (None, _) => Ok(self.open(&mut links, runtime, purpose, failures)),
         };
         drop(links);
         let connection = lent.map_or(own, Ok)?;
@@ -106,7 +113,13 @@ impl Node {
             Lane::Messages => None,
             // A user's runtime may be blocked, which is a risk only for what is soon sent again.
             Lane::Urgent(_) => first_sound(links.iter()),
-            _ => (failing >= LEAST_FAILING).then(keepers)?,
+            _ if failing >= LEAST_FAILING => keepers(),
+            _ => {
+                // An idle connection may be dead. If it is, this leaves it silent by the time it is wanted.
+                let idle = keepers().filter(|it| it.backlog().requests == 0)?;
+                drop(idle.send(&Request::new("TIME")));
+                None
+            }
         }
     }
 
@@ -115,7 +128,7 @@ impl Node {
         links: &mut Vec<Link>,
         runtime: RuntimeId,
         purpose: Purpose,
-        failing_since: Option<Moment>,
+        failures: Option<(Moment, Moment)>,
     ) -> Arc<Connection> {
         links.retain(|link| link.connection.why_closed().is_none());
         let subscriber = purpose == Purpose::Messages;
@@ -127,11 +140,11 @@ impl Node {
         links.push(Link {
             runtime,
             purpose,
-            failing_since,
+            failures,
             connection: connection.clone(),
         });
         let is_needed = self.dial.holds_locks || self.dial.access.keyring.is_some();
-        if purpose == Purpose::Commands && is_needed && failing_since.is_none() {
+        if purpose == Purpose::Commands && is_needed && failures.is_none() {
             self.connect_keeper();
         }
         connection
