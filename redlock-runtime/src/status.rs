@@ -22,7 +22,7 @@ pub struct LockStatus {
     pub time_left: Option<Duration>,
     /// Live callers in the queue. Always 0 where callers race instead of queueing.
     pub waiters: usize,
-    /// The first 100 of them, in order.
+    /// The first 100 that have entries in Redis, in order. On a hot key or in a long queue, few have.
     pub queue: Vec<Holder>,
     /// When the `once` run succeeded, by this machine's clock, if its marker can tell.
     #[cfg_attr(feature = "serde", serde(serialize_with = "as_text"))]

@@ -47,7 +47,7 @@ pub struct Options {
     /// The cores of a lone caller and its server, on loopback
     #[arg(long, value_enum, default_value_t = Placement::Apart)]
     pub placement: Placement,
-    /// The `worker` program of another checkout, which the delays suite compares one call with
+    /// The `worker` program of another checkout, which the earlier and delays suites compare with
     #[arg(long, value_name = "WORKER")]
     pub earlier: Option<PathBuf>,
     /// Print every round as it ends
