@@ -85,3 +85,26 @@ async fn waiters_poll_while_they_cannot_listen_and_listen_again_when_they_can() 
     entered(waiter).await.release().await.unwrap();
     assert_grants_are_pushed(&server, &proxy, &client).await;
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_large_value_is_stored_even_if_only_its_caller_has_a_connection() {
+    let server = Server::start();
+    let client = connect(&format!("{}&client_name=ours", server.url())).await;
+    use_once(&client).await.unwrap();
+    let is_keepers = |it: &String| it.contains("name=ours") && it.contains("cmd=info");
+    let keepers = server.clients().into_iter().find(is_keepers).unwrap();
+    fill_up(&server);
+    server.run([
+        "CLIENT",
+        "KILL",
+        "ID",
+        &keepers[3..keepers.find(' ').unwrap()],
+    ]);
+    for offer in ["a", "b"] {
+        let call = client
+            .lock("k")
+            .once(LONG)
+            .replay(async |_| Ok::<_, ()>(offer.repeat(100_000)));
+        assert!(call.await.unwrap().unwrap().starts_with('a'));
+    }
+}

@@ -191,3 +191,18 @@ async fn a_young_member_beside_a_silent_one_is_no_outage() {
     let guard = take(client.lock("k").wait(Duration::ZERO)).await;
     guard.release().await.unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_youth_is_left_out_of_the_wait_of_a_crowd() {
+    let server = Server::start();
+    let client = connect(&server.plain_url()).await;
+    let _holder = take(client.lock("k")).await;
+    let call = || client.lock("k").wait(RESTART_DELAY).run(async |_| ());
+    let calls = Vec::from_iter((0..150).map(|_| tokio::spawn(call())));
+    await_queue(&client, "k", calls.len()).await;
+    server.kill();
+    server.restart_empty();
+    for call in calls {
+        joined(call).await.unwrap();
+    }
+}

@@ -164,7 +164,7 @@ impl Redis {
         Box::pin(async move {
             let (reply, connection) = self
                 .topology
-                .send_traced(key, request, Lane::Blocking)
+                .send_traced(key, request, lane.for_blocking())
                 .await?;
             // These say that the key is not the caller's, which no replica can change.
             if !matches!(reply, Value::Nil | Value::Int(0)) {

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::{OptionFuture, join_all};
 
 use super::keeper::{Escort, PendingRelease};
@@ -10,8 +11,8 @@ use super::keys::Relay;
 use super::layers::{self, CallPart};
 use super::shutdown::{Counted, Work};
 use super::{Call, Engine, Options, OwnLease, Retry, values};
+use crate::backend::Backend;
 use crate::backend::shortcut::{Errand, Sent, Verdict};
-use crate::backend::{Backend, Outcome};
 use crate::base::fault::Fault;
 use crate::error::LockError;
 use crate::protocol::Mode;
@@ -178,10 +179,14 @@ impl Owner {
         retry: &mut Retry<'_>,
     ) -> Result<bool, Fault> {
         let (engine, claim) = (self.lease.engine(), &release.claim);
+        let store = || values::store(engine, release, Some(&self.lease));
+        let mut boarding = release.is_bulky(engine).then(store);
+        if let Some(boarding) = &mut boarding {
+            boarding.turn(&*engine.host).await;
+        }
         let send = |if_free: bool| {
             if release.is_bulky(engine) {
-                return Box::pin(values::store(engine, release, Some(&self.lease)))
-                    as Outcome<'_, bool>;
+                return store().outcome().boxed();
             }
             let mut marker = release.marker_at(engine.now());
             marker
@@ -192,7 +197,11 @@ impl Owner {
         let mut first = !stores(release);
         let request = || {
             let (sent, if_free) = (sent.take(), !std::mem::take(&mut first));
+            let boarding = boarding.take();
             async move {
+                if let Some(boarding) = boarding {
+                    return boarding.outcome().await;
+                }
                 match OptionFuture::from(sent.map(Sent::verdict))
                     .await
                     .transpose()?

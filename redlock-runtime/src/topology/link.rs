@@ -43,6 +43,14 @@ pub(super) struct Link {
 }
 
 impl Lane {
+    /// The lane for the same request, if a command that blocks will follow it.
+    pub(crate) fn for_blocking(self) -> Self {
+        match self {
+            Self::Values => self,
+            _ => Self::Blocking,
+        }
+    }
+
     pub(super) fn purpose(self) -> Purpose {
         match self {
             Self::Commands | Self::Bounded | Self::Urgent(_) => Purpose::Commands,

@@ -113,6 +113,10 @@ impl Node {
             Lane::Messages => None,
             // A user's runtime may be blocked, which is a risk only for what is soon sent again.
             Lane::Urgent(_) => first_sound(links.iter()),
+            Lane::Blocking if self.keeper.get() == self.dial.host.runtime().as_ref() => keepers(),
+            Lane::Values if failing >= LEAST_FAILING => {
+                keepers().or_else(|| first_sound(links.iter()))
+            }
             _ if failing >= LEAST_FAILING => keepers(),
             _ => {
                 // An idle connection may be dead. If it is, this leaves it silent by the time it is wanted.

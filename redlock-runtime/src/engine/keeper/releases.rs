@@ -42,6 +42,8 @@ pub(in crate::engine) struct PendingRelease {
     /// As it was when this was `decided`.
     pub(in crate::engine) marker: Option<Marker>,
     pub(in crate::engine) decided: Moment,
+    /// Until when the key is certain, and its `ttl`, if it was held.
+    pub(in crate::engine) standing: Option<(Moment, Duration)>,
     /// After this long, expiry has done all that the release would.
     pub(in crate::engine) matters_for: Duration,
     /// This is dropped once the release is answered or given up.
@@ -131,7 +133,7 @@ impl PendingRelease {
         let fault = loop {
             let reply = match self.is_bulky(engine) {
                 // Its wait for its turn is no outage.
-                true => values::store(engine, self, None).await,
+                true => values::store(engine, self, None).outcome().await,
                 false => retry.await_reply(claim.key(), send()).await,
             };
             let Err(fault) = reply else {

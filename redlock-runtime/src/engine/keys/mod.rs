@@ -12,6 +12,7 @@ mod place;
 mod relay;
 mod state;
 mod width;
+mod youth;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
@@ -23,6 +24,7 @@ pub(super) use self::place::Place;
 pub(super) use self::relay::{Deposit, Relay};
 pub(super) use self::state::KeyState;
 use self::state::Packed;
+pub(super) use self::youth::Youth;
 use super::OwnLease;
 use crate::base::{Apart, hash, lock};
 

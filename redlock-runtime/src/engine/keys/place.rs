@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::crowd;
 use super::line::{Arrival, Awaiting, Done, Leaving, Line, Spot};
 use super::relay::Deposit;
+use super::youth::Youth;
 use crate::base::bell::Bell;
 use crate::base::fault::Fault;
 use crate::engine::Engine;
@@ -70,6 +71,15 @@ impl<'a> Place<'a> {
 
     pub(in crate::engine) fn note_heartbeat(&self, between: (Moment, Moment), micros: u64) {
         self.in_line(|line| line.note_heartbeat(self.ticket, between, micros));
+    }
+
+    /// The key's primary grants nothing for the time `left`.
+    pub(in crate::engine) fn note_youth(&self, left: Duration) {
+        self.in_line(|line| line.youth.note(self.engine.now(), left));
+    }
+
+    pub(in crate::engine) fn youth(&self) -> Youth {
+        self.in_line(|line| line.youth)
     }
 
     pub(in crate::engine) fn take_done(&self) -> Option<Arc<Done>> {

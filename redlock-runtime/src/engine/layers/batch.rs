@@ -3,7 +3,6 @@
 //! Such calls stand in a line of their own. The first asks Redis as any call does, and opens a
 //! batch when it has the key. Until that ends, each release hands its claim to the next in line.
 
-use std::ops::Range;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +11,7 @@ use futures_util::future::poll_immediate;
 
 use crate::backend::Backend;
 use crate::engine::acquire::acquire_keys;
-use crate::engine::keys::{Arrival, Awaiting, Place};
+use crate::engine::keys::{Arrival, Awaiting, Place, Youth};
 use crate::engine::wait::Waiter;
 use crate::engine::{Call, Denial, Engine, OwnLease, Owner, Retry};
 use crate::error::LockError;
@@ -38,23 +37,7 @@ pub(super) struct Batch {
     misses: u8,
     /// A lease that has ended and still has the key. Dropping it releases that.
     passed: Option<Owner>,
-    /// When the key's primary was last too young to grant it. That is left out of everyone's wait.
-    youth: Range<Moment>,
-}
-
-impl Batch {
-    pub(super) fn note_youth(&mut self, now: Moment, left: Duration) {
-        let start = match now <= self.youth.end {
-            true => self.youth.start,
-            false => now,
-        };
-        self.youth = start..now + left;
-    }
-
-    /// How much of the youth falls in the time from `began` to `until`.
-    fn youth_within(&self, began: Moment, until: Moment) -> Duration {
-        self.youth.end.min(until) - self.youth.start.max(began)
-    }
+    pub(super) youth: Youth,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -112,7 +95,7 @@ pub(super) async fn acquire(
     let deadline = loop {
         let is_first = place.attend().is_at_front;
         let (youth, youth_end) = participant
-            .change(|_, batch| (batch.youth_within(began, engine.now()), batch.youth.end));
+            .change(|_, batch| (batch.youth.within(began, engine.now()), batch.youth.end));
         spared = youth.max(spared).min(Retry::longest_youth(engine));
         let deadline = first_deadline + spared;
         let mut checked = engine.check_open(call);

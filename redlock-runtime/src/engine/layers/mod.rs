@@ -101,7 +101,7 @@ pub(super) fn note_youth(engine: &Engine, name: &str, left: Duration) {
     let now = engine.now();
     engine.keys.change(name, |key| {
         if let Some(batch) = &mut key.layers.batch {
-            batch.note_youth(now, left);
+            batch.youth.note(now, left);
         }
     });
 }

@@ -7,7 +7,7 @@ use super::flights::{Flight, Flights};
 use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::base::lock;
-use crate::engine::Engine;
+use crate::engine::{Engine, Retry};
 use crate::host::RuntimeId;
 use crate::protocol::Stored;
 
@@ -51,18 +51,23 @@ impl Fetches {
 /// What is stored with the marker of `token`, if it is still there.
 pub(in crate::engine) async fn fetch(
     engine: &Arc<Engine>,
+    retry: &mut Retry<'_>,
     key: &str,
     token: &str,
 ) -> Result<Option<Stored>, Fault> {
     if !engine.capabilities.is_remote {
-        return engine.backend.stored(key, token).await;
+        return retry
+            .await_reply(key, engine.backend.stored(key, token))
+            .await;
     }
     let start = |flight: Flight<Option<Stored>>| {
         let reading = read(engine.clone(), [key, token].map(str::to_owned), flight);
         engine.host.spawn(Box::pin(reading));
     };
     let readings = engine.values.fetches.on(engine.host.current_runtime()?);
-    readings.join([key, token], start).await
+    let mut boarding = readings.join([key, token], start);
+    boarding.turn(&*engine.host).await;
+    retry.await_reply(key, boarding.outcome()).await
 }
 
 async fn read(engine: Arc<Engine>, [key, token]: [String; 2], flight: Flight<Option<Stored>>) {

@@ -6,17 +6,19 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::flights::{Flight, Flights};
+use super::flights::{Boarding, Flight, Flights};
 use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::base::tally::{Share, Tally};
 use crate::engine::keeper::PendingRelease;
+use crate::engine::margin::trusted;
 use crate::engine::{Engine, OwnLease};
-use crate::protocol::{Claim, ENTRY_LIFE, HEARTBEAT, Marker};
+use crate::protocol::{HEARTBEAT, Marker};
 
 /// With this much waiting to be stored, no further body is started that would add to it.
 const MOST_MIB: usize = 256;
-const FIRST_RENEWAL: Duration = Duration::from_millis(20);
+/// Renewals of one key are at least this far apart.
+const LEAST_PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub(super) struct Stores {
@@ -35,13 +37,13 @@ impl Stores {
     }
 }
 
-/// Sends a `release` that [is bulky](PendingRelease::is_bulky), or waits for the sending that has begun.
+/// Sends a `release` that [is bulky](PendingRelease::is_bulky), or joins the sending that has begun.
 /// The answer is told to the `lease` at once, since the keeper would send it again if its owner were slow.
-pub(in crate::engine) async fn store(
+pub(in crate::engine) fn store(
     engine: &Arc<Engine>,
     release: &PendingRelease,
     lease: Option<&OwnLease>,
-) -> Result<bool, Fault> {
+) -> Boarding<bool> {
     let Stores { flights, bytes } = &engine.values.stores;
     let start = |flight: Flight<bool>| {
         let release = PendingRelease {
@@ -59,7 +61,6 @@ pub(in crate::engine) async fn store(
     flights
         .clone()
         .join([release.claim.key(), release.claim.token()], start)
-        .await
 }
 
 async fn send(
@@ -83,22 +84,28 @@ async fn send(
     tokio::select! {
         biased;
         () = sending => {}
-        () = keep_key(&engine, &release.claim) => {}
+        () = keep_key(&engine, &release) => {}
     }
 }
 
-/// It never completes.
-async fn keep_key(engine: &Engine, claim: &Claim) {
-    let mut pause = FIRST_RENEWAL;
-    loop {
-        engine.host.sleep(pause).await;
+/// Renews the key whenever half of its time has passed, for as long as it is ours. It never completes.
+async fn keep_key(engine: &Engine, release: &PendingRelease) {
+    let mut standing = release.standing;
+    while let Some((until, ttl)) = standing {
+        engine
+            .host
+            .sleep(((until - engine.now()) / 2).max(LEAST_PAUSE))
+            .await;
         let (sent, renewal) = (
             engine.now(),
-            engine.backend.renew(claim, ENTRY_LIFE, HEARTBEAT),
+            engine.backend.renew(&release.claim, ttl, HEARTBEAT),
         );
-        engine.host.timeout(HEARTBEAT, renewal).await;
-        pause = sent + HEARTBEAT - engine.now();
+        standing = match engine.host.timeout(HEARTBEAT.min(ttl / 3), renewal).await {
+            Some(Ok(is_ours)) => is_ours.then(|| (sent + trusted(ttl), ttl)),
+            _ => standing.filter(|_| engine.now() < until + ttl),
+        };
     }
+    std::future::pending().await
 }
 
 #[cfg(test)]

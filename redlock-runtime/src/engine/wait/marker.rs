@@ -17,10 +17,7 @@ impl Waiter<'_> {
         );
         let mut stored = None;
         if reads {
-            stored = self
-                .retry
-                .await_reply(key, values::fetch(engine, key, &token))
-                .await?;
+            stored = values::fetch(engine, &mut self.retry, key, &token).await?;
             // They may have expired together, between the two requests.
             if stored.is_none() && self.bare_marker.replace(hash(&token)) != Some(hash(&token)) {
                 return Ok(Step::Ask);

@@ -61,6 +61,7 @@ pub(super) struct Waiter<'a> {
     in_flight: Option<Box<(Attempt, Sent)>>,
     place: Option<Place<'a>>,
     is_at_front: bool,
+    spared_in_crowd: Duration,
     deposit: Option<Arc<Deposit>>,
     /// `None` until it may have an entry.
     listeners: Option<Box<[Listener]>>,
@@ -125,6 +126,7 @@ impl<'a> Waiter<'a> {
             in_flight: None,
             place: None,
             is_at_front: false,
+            spared_in_crowd: Duration::ZERO,
             deposit: None,
             listeners: None,
             retry: Retry::for_call(engine, call, deadline - began),
@@ -186,6 +188,7 @@ impl<'a> Waiter<'a> {
     /// One round, which sends at most one try.
     pub(super) async fn ask(&mut self) -> Step {
         self.recall_deposit();
+        self.leave_out_youth();
         if let Err(denial) = self.check() {
             return Step::Denied(denial);
         }
@@ -196,6 +199,7 @@ impl<'a> Waiter<'a> {
         tracing::debug!(key = self.name, %fault, "asking Redis again");
         if let FaultKind::Young { left, .. } = fault.kind {
             layers::note_youth(self.engine, self.name, left);
+            self.place.iter().for_each(|place| place.note_youth(left));
         }
         let spared = self.retry.spared;
         let paused = Box::pin(self.retry.pause(self.claim.key(), fault)).await;
@@ -227,6 +231,17 @@ impl<'a> Waiter<'a> {
         if retry.await_reply(self.claim.key(), request).await.is_ok() {
             self.wait.abandon_token();
             release.answered(engine, failovers);
+        }
+    }
+
+    /// A call in the crowd sends nothing, so it goes by what the front has heard of a young primary.
+    fn leave_out_youth(&mut self) {
+        if let Some(place) = self.place.as_ref().filter(|_| !self.is_at_front) {
+            let youth = place.youth().within(self.wait.began, self.engine.now());
+            let youth = youth.min(Retry::longest_youth(self.engine));
+            self.wait
+                .postpone(youth.saturating_sub(self.spared_in_crowd));
+            self.spared_in_crowd = self.spared_in_crowd.max(youth);
         }
     }
 
@@ -470,6 +485,7 @@ fn withdrawal(engine: &Engine, call: &Call, claim: Arc<Claim>) -> PendingRelease
         claim,
         marker: None,
         decided: engine.now(),
+        standing: None,
         matters_for: call.options.stored_term().max(ENTRY_LIFE),
         escort: None,
     }

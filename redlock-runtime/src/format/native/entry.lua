@@ -17,10 +17,10 @@ local function tell(entry, what, key)
   try(entry.verb, entry.channel, what .. ' ' .. entry.echo .. ' ' .. key)
 end
 
--- The queue lasts for twice an entry's `life`, so that few heartbeats need extend it. This says whether
--- it is still there.
+-- The queue outlasts an entry's `life` by a heartbeat, so that only every other one need extend it.
+-- This says whether it is still there.
 local function extend_queue(order, entries, life)
-  local term = digits(life * 2)
+  local term = digits(life + 1000)
   return call('PEXPIRE', order, term) + call('PEXPIRE', entries, term) == 2
 end
 

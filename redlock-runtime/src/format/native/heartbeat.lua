@@ -11,7 +11,7 @@ local function is_blocked(key, holder, order, entries)
   end
   local lock = read_lock(key)
   if lock.sole then return is_blocked(key, lock.sole) end
-  local _, first = first_waiter(lock, open_queue(order, entries))
+  local _, first = first_waiter(lock, open_queue(order, entries, 1))
   return lock.limit and first and not admits(lock, first.limit)
     and call('ZRANGE', key, '1', '1', 'WITHSCORES')[2] - millis >= 1000
 end

@@ -38,8 +38,8 @@ macro_rules! holder_script {
     };
 }
 
-/// A queue lasts for six heartbeats, which leaves it the same two to spare as an entry has.
-const HEARTBEATS_TO_AN_EXTENSION: u64 = 4;
+/// This is often enough even if a replica of 0.1.1 has cut the queue to an entry's life.
+const HEARTBEATS_TO_AN_EXTENSION: u64 = 2;
 
 static ACQUIRE: Lazy<Script> = queue_script!("acquire.lua"; fast_path = ["acquire_fast_path.lua"],);
 static RELEASE: Lazy<Script> = queue_script!("release.lua"; first = "release_free.lua", fast_path = ["pass_on.lua", "release_fast_path.lua"],);

@@ -1,7 +1,7 @@
 -- On a quorum, and while its slot migrates, a request names no queue. Nil acts as an empty one.
 -- `steps` is how many more waiters this script may drop or let in, so that it stays short.
-local function open_queue(order, entries)
-  return entries and {order = order, entries = entries, steps = 32}
+local function open_queue(order, entries, steps)
+  return entries and {order = order, entries = entries, steps = steps or 32}
 end
 
 local function dequeue(queue, token)

@@ -79,7 +79,8 @@ impl Outbox {
         }
     }
 
-    fn seal(&mut self) {
+    /// Lets no further request join the open group.
+    pub(super) fn seal(&mut self) {
         if let Some(group) = self.group.take().filter(|group| group.parts > 1) {
             // The first may have carried the source of its script, which is now not sent.
             self.loaded_scripts &= !group.loads;

@@ -219,6 +219,8 @@ impl Connection {
     /// Tells those who were already waiting at the last call of this that their replies are late.
     pub(super) fn tell_of_lateness(&self) {
         let state = &mut *lock(&self.state);
+        // A request that joined an old group would never be told.
+        state.outbox.seal();
         let [told, waiting] = state.lateness.map(|it| it.saturating_sub(state.answered));
         let late = state.awaited.iter_mut().take(waiting).skip(told);
         late.for_each(Awaited::tell_of_lateness);

@@ -11,6 +11,7 @@ use super::TURN;
 use super::clock::ServerClock;
 use super::relay::Deposit;
 use super::width::Width;
+use super::youth::Youth;
 use crate::base::bell::Bell;
 use crate::base::fault::Fault;
 use crate::engine::FoundMarker;
@@ -39,6 +40,7 @@ pub(in crate::engine) struct Line {
     pub(super) is_tended: bool,
     /// For how long that task has not reached Redis, and why.
     pub(super) outage: Option<(Duration, Fault)>,
+    pub(super) youth: Youth,
     clock: ServerClock,
     latest_stamp: u64,
 }
@@ -124,6 +126,7 @@ impl Line {
             crowd: BTreeMap::new(),
             is_tended: false,
             outage: None,
+            youth: Youth::default(),
             clock: ServerClock::default(),
             latest_stamp: 0,
         }
@@ -283,9 +286,12 @@ impl Line {
         for call in self.front.values_mut() {
             call.missed = call.missed.saturating_add(1);
         }
-        let next = self
-            .next_up()
-            .map_or(self.crowd.values().next(), |it| self.crowd.get(&it));
+        // Room that a call which is being polled will get anyway, as from a release, shows nothing.
+        let is_blocked = self.front.values().any(|call| call.missed >= MOST_MISSED);
+        let next = match self.next_up() {
+            Some(ticket) => self.crowd.get(&ticket).filter(|_| is_blocked),
+            None => self.crowd.values().next(),
+        };
         if !next.is_some_and(|call| self.has_room(call, now, false)) {
             return Bells::new();
         }

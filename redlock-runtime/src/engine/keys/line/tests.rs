@@ -129,3 +129,11 @@ fn a_hot_key_keeps_a_narrow_front_until_it_cools() {
     (1..4).for_each(|ticket| assert!(line.leave(ticket, granted, NOW).is_empty()));
     assert_eq!(line.fill(later).len(), 1);
 }
+
+#[test]
+fn room_that_a_release_will_fill_does_not_wake_the_crowd() {
+    let mut line = exclusive_line(12, 5_000);
+    (0..6).for_each(|ticket| drop(line.front.remove(&ticket)));
+    assert!(line.call_roll(NOW).is_empty());
+    assert_eq!(line.next_up(), Some(8));
+}

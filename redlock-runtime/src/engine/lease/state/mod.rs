@@ -364,6 +364,7 @@ impl State {
             marker: (marker.filter(|marker| !is_forced || marker.stored.is_some()))
                 .or_else(|| held.delay_marker(decided)),
             decided,
+            standing: Some((held.until, self.options.ttl)),
             matters_for: self.options.ttl.max(self.options.min_hold).max(life),
             escort: None,
         }
