@@ -133,7 +133,7 @@ pub(super) async fn acquire(
     let mut waiter = Waiter::new(engine, call, name, deadline);
     // The whole line follows it at once, and would race for the key if each tried from outside first.
     if !keeps_place {
-        waiter.join_line();
+        waiter.join_line_in_order();
     }
     let place = keeps_place.then_some(place);
     let mut asking = Box::pin(async move { waiter.acquire_alone().await });

@@ -135,13 +135,18 @@ impl<'a> Waiter<'a> {
         }
     }
 
-    /// A waiter does this by itself once it has been refused.
-    pub(super) fn join_line(&mut self) {
+    /// Joins the line without a try, as one of many that come at once and must keep their order.
+    pub(super) fn join_line_in_order(&mut self) {
+        self.join_line(self.engine.backend.queues(self.claim.key()));
+    }
+
+    fn join_line(&mut self, needs_stamp: bool) {
         let capabilities = &self.engine.capabilities;
         let arrival = Arrival {
             ticket: self.wait.ticket,
             time: self.wait.began,
             is_exclusive: self.claim.mode == Mode::Exclusive && capabilities.is_remote,
+            needs_stamp,
         };
         self.place = Some(Place::join(
             self.engine,
@@ -333,7 +338,7 @@ impl<'a> Waiter<'a> {
             let scene = self.look(refused.is_some(), has_just_joined);
             match self.handle(refused.map_or(Event::Awake(scene), |it| Event::Refused(it, scene))) {
                 Action::JoinLine => {
-                    self.join_line();
+                    self.join_line(false);
                     has_just_joined = true;
                 }
                 Action::LeaveLine => {

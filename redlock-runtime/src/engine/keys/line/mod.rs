@@ -53,6 +53,9 @@ pub(in crate::engine) struct Arrival {
     pub(in crate::engine) time: Moment,
     /// It asks a server for a key that it will hold alone. See [`Width`].
     pub(in crate::engine) is_exclusive: bool,
+    /// It comes with many others at once, whose order only their stamps can keep. So it stays in the
+    /// crowd until the first has read the server's clock.
+    pub(in crate::engine) needs_stamp: bool,
 }
 
 /// How a call leaves its line.
@@ -69,6 +72,7 @@ pub(in crate::engine) struct Leaving {
 struct Standing {
     arrived: Moment,
     is_exclusive: bool,
+    needs_stamp: bool,
     deposit: Option<Arc<Deposit>>,
     missed: u8,
     /// Its arrival on the server's clock, which is its place in the queue; zero if unknown.
@@ -113,6 +117,7 @@ impl Arrival {
             ticket,
             time,
             is_exclusive: false,
+            needs_stamp: false,
         }
     }
 }
@@ -150,6 +155,7 @@ impl Line {
         let call = Standing {
             arrived: arrival.time,
             is_exclusive: arrival.is_exclusive,
+            needs_stamp: arrival.needs_stamp,
             ..Standing::default()
         };
         let bell = call.bell.clone();
@@ -370,6 +376,9 @@ impl Line {
 
     fn has_room(&self, call: &Standing, now: Moment, will_be_brought: bool) -> bool {
         let present = || self.front.values().filter(|call| call.missed < MOST_MISSED);
+        if call.needs_stamp && self.clock.at(call.arrived).is_none() {
+            return present().next().is_none();
+        }
         let has_room = self.front.len() < self.width.whole || present().count() < self.width.whole;
         let exclusive = || present().filter(|call| call.is_exclusive).count();
         has_room && (!call.is_exclusive || exclusive() < self.width.exclusive(now, will_be_brought))

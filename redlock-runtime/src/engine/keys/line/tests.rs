@@ -7,6 +7,7 @@ fn arrival(ticket: u64, is_exclusive: bool) -> Arrival {
         ticket,
         time: NOW + Duration::from_millis(ticket),
         is_exclusive,
+        needs_stamp: false,
     }
 }
 
@@ -136,4 +137,22 @@ fn room_that_a_release_will_fill_does_not_wake_the_crowd() {
     (0..6).for_each(|ticket| drop(line.front.remove(&ticket)));
     assert!(line.call_roll(NOW).is_empty());
     assert_eq!(line.next_up(), Some(8));
+}
+
+#[test]
+fn calls_that_come_at_once_get_stamps_in_their_order_before_they_ask() {
+    let mut line = Line::new(Awaiting(""), 100);
+    for ticket in 0..3 {
+        let arrival = Arrival {
+            needs_stamp: true,
+            time: NOW,
+            ..arrival(ticket, true)
+        };
+        line.join(arrival, NOW);
+    }
+    assert!(!line.attend(1, NOW).is_at_front);
+    assert_eq!(line.note_queued(0, (NOW, NOW), queued(1)).len(), 2);
+    line.join(arrival(3, true), NOW);
+    let stamps = [0, 1, 2, 3].map(|ticket| line.attend(ticket, NOW).stamp);
+    assert_eq!(stamps, [1, 2, 3, 3001].map(Some));
 }
