@@ -39,8 +39,10 @@ pub fn check(history: &[Event]) -> Report {
     order::check(&calls, &facts, &mut report);
     progress::check(&calls, &facts, &mut report);
     shutdown::check(history, &calls, &facts, &mut report);
-    // A marker's expiry is no fault, and a newcomer may slip in after it.
-    if facts.precision.is_calm && report.excused.total() > report.excused.count("Expiry") {
+    // A marker's expiry is no fault, and a newcomer may slip in after it. Nor is it one that a
+    // `once` call with several keys meets a marker, and queues again.
+    let faultless = report.excused.count("Expiry") + report.excused.count("QueuesAgain");
+    if facts.precision.is_calm && report.excused.total() > faultless {
         report.violate(Rule::NeedlessExcuse, report.excused.to_string());
     }
 
