@@ -72,7 +72,8 @@ pub async fn call(
     let run = async |entered: Entered| {
         if options.has(Detach) {
             let body = body.clone();
-            let outcome = entered.detach(move |lease, _| body(lease), completion);
+            let outcome =
+                entered.detach(|start| async move { body(start.lease()).await }, completion);
             return outcome.await.map_err(Denial::into_error);
         }
         let outcome = entered.watch(pin!(Some(body(entered.lease())))).await;

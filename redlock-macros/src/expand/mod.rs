@@ -76,16 +76,21 @@ fn run(locked: &Locked, call: &Ident, opening: &TokenStream, block: &impl ToToke
         Some(_) => quote_spanned!(span=> (__replay.load)(__error)),
         None => quote_spanned!(span=> ::core::result::Result::Err(__error.into_error())),
     };
+    let bindings = bindings(locked);
+    // A detached call may ask again before its body starts, so the body binds them itself.
+    let (bindings, opening) = match options.detach {
+        Some(_) => (
+            TokenStream::new(),
+            &quote_spanned!(span=> #bindings #opening),
+        ),
+        None => (bindings, opening),
+    };
     let body = || body(locked, &output, opening, &block);
     let hold = match (inline::call(locked, ty, opening, &block), &options.detach) {
         (Some(call), _) => blocking_hold(locked, &call),
         (None, Some(detach)) => detached_hold(locked, detach.name.span(), &body(), &refused),
         (None, None) => hold(locked, &body()),
     };
-    let bindings = options.detach.is_none().then(|| {
-        let lease = quote_spanned!(span=> __entered.lease());
-        bindings(locked, &lease, quote_spanned!(span=> __entered.fence()))
-    });
     let attempt = |enter: TokenStream, refused: TokenStream| {
         quote_spanned! {span=>
             match #call.#enter {
@@ -161,8 +166,9 @@ fn body(
 }
 
 /// The variables that `guard` and `fence` name.
-fn bindings(locked: &Locked, lease: &TokenStream, mut fence: TokenStream) -> TokenStream {
+fn bindings(locked: &Locked) -> TokenStream {
     let (span, options) = (Span::mixed_site(), locked.options);
+    let mut fence = quote_spanned!(span=> __entered.fence());
     if !locked.may_not_lock() && options.runs_locally().is_none() {
         let runtime = options.runtime(span);
         fence = quote_spanned!(span=> #runtime::__private::certain(#fence));
@@ -170,7 +176,7 @@ fn bindings(locked: &Locked, lease: &TokenStream, mut fence: TokenStream) -> Tok
     let guard = options.guard.iter().map(|guard| &guard.value);
     let token = options.fence.iter().map(|fence| &fence.value);
     quote_spanned! {span=>
-        #(let #guard = #lease;)*
+        #(let #guard = __entered.lease();)*
         #(let #token = #fence;)*
     }
 }
@@ -196,8 +202,7 @@ fn hold(locked: &Locked, body: &TokenStream) -> TokenStream {
     }
 }
 
-/// As [`hold`], on a task of its own. The body is made there, since the call may have to ask again
-/// before it starts, and then has another lease. `option` is where errors about `Send` point.
+/// As [`hold`], on a task of its own. `option` is where errors about `Send` point.
 fn detached_hold(
     locked: &Locked,
     option: Span,
@@ -205,16 +210,12 @@ fn detached_hold(
     refused: &TokenStream,
 ) -> TokenStream {
     let (span, options) = (Span::mixed_site(), locked.options);
-    let (lease, fence) = (
-        quote_spanned!(span=> __lease),
-        quote_spanned!(span=> __fence),
-    );
-    let (bindings, succeeded) = (
-        bindings(locked, &lease, fence.clone()),
+    let (entered, succeeded) = (
+        quote_spanned!(span=> __entered),
         outcome::succeeded(options),
     );
     let outcome = quote_spanned! {generated_at(option)=>
-        __entered.detach(move |#lease, #fence| { #bindings #body }, #succeeded).await
+        __entered.detach(move |#entered| #body, #succeeded).await
     };
     let runtime = options.runtime(span);
     match options.leader {

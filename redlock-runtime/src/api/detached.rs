@@ -1,9 +1,10 @@
 //! A locked body on a task of its own.
 //!
 //! Time passes between the acquisition and that task's first poll, and an outage may take the keys
-//! in it. So the body is made only on its task. If the keys have gone by then, its call asks again.
+//! in it. The call then asks again, so the body is told of its lease and fence only as it starts.
 
-use std::pin::pin;
+use std::pin::Pin;
+use std::sync::{Arc, OnceLock};
 
 use super::detach::detach;
 use super::doubt;
@@ -22,11 +23,35 @@ pub(super) struct Repeat {
     deadline: Moment,
 }
 
+/// Gives a detached body what it may bind. The body must not ask before it is polled.
+#[derive(Clone, Default)]
+pub struct Start(Arc<OnceLock<(Lease, Option<u64>)>>);
+
+type Body<F> = Pin<Box<Option<F>>>;
+
 /// What a task gives back to its caller.
-enum Ending<T, M> {
-    Ran(Result<T, LockError>),
-    /// The keys had gone, and this makes the body still.
-    NotStarted(M),
+enum Ending<F: Future> {
+    Ran(Result<F::Output, LockError>),
+    /// The keys had gone, and the body has not been polled.
+    NotStarted(Body<F>),
+}
+
+impl Start {
+    /// As [`Entered::lease`].
+    #[must_use]
+    pub fn lease(&self) -> Lease {
+        self.get().0.clone()
+    }
+
+    /// As [`Entered::fence`].
+    #[must_use]
+    pub fn fence(&self) -> Option<u64> {
+        self.get().1
+    }
+
+    fn get(&self) -> &(Lease, Option<u64>) {
+        self.0.get().expect("it is set before the body is polled")
+    }
 }
 
 impl Repeat {
@@ -53,59 +78,61 @@ impl Repeat {
 }
 
 impl Entered {
-    /// Runs a body under the lock on a task of its own, which outlives the returned future.
-    /// `make_body` is given the lease and the fence.
-    pub fn detach<M, F, C: Into<Completion> + 'static>(
+    /// Runs the body that `make_body` gives under the lock, on a task of its own, which outlives the
+    /// returned future.
+    pub fn detach<F, C: Into<Completion> + 'static>(
         mut self,
-        make_body: M,
+        make_body: impl FnOnce(Start) -> F,
         completion: fn(&F::Output) -> C,
     ) -> impl Future<Output = Result<F::Output, Denial>>
     where
-        M: FnOnce(Lease, Option<u64>) -> F + Send + 'static,
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
         let (host, mut repeat) = (self.lease().engine().host.clone(), self.take_repeat());
-        let mut task = self.spawn(make_body, completion, repeat.is_some());
+        let start = Start::default();
+        let body = Box::pin(Some(make_body(start.clone())));
+        let mut task = self.spawn(body, start.clone(), completion, repeat.is_some());
         async move {
             loop {
-                let make_body = match task.await? {
+                let body = match task.await? {
                     Ending::Ran(outcome) => return Ok(outcome?),
-                    Ending::NotStarted(make_body) => make_body,
+                    Ending::NotStarted(body) => body,
                 };
                 let call = repeat.expect("only a call that can be repeated is given back");
                 let entered;
                 (entered, repeat) = call.enter(host.now()).await?;
-                task = entered.spawn(make_body, completion, repeat.is_some());
+                task = entered.spawn(body, start.clone(), completion, repeat.is_some());
             }
         }
     }
 
-    fn spawn<M, F, C: Into<Completion> + 'static>(
+    fn spawn<F, C: Into<Completion> + 'static>(
         self,
-        make_body: M,
+        body: Body<F>,
+        start: Start,
         completion: fn(&F::Output) -> C,
         can_repeat: bool,
-    ) -> impl Future<Output = Result<Ending<F::Output, M>, LockError>>
+    ) -> impl Future<Output = Result<Ending<F>, LockError>>
     where
-        M: FnOnce(Lease, Option<u64>) -> F + Send + 'static,
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
         let caller = Awaiting(self.frame().clone());
-        // A tuple drops in order, so the arguments go before the lock even if the task never starts.
-        let parts = (Box::new(make_body), self);
+        // A tuple drops in order, so the body goes before the lock even if the task never starts.
+        let parts = (body, self);
         let task = async move {
             let parts = { parts };
             if can_repeat && parts.1.lapses_before_start().await {
                 let outcome = parts.1.call(|| ());
                 let _ = parts.1.release_after(&outcome).await;
-                return Ending::NotStarted(*parts.0);
+                return Ending::NotStarted(parts.0);
             }
-            let (make_body, entered) = parts;
+            let (body, entered) = parts;
+            start.0.get_or_init(|| (entered.lease(), entered.fence()));
             let outcome = {
-                let body = pin!(Some(make_body(entered.lease(), entered.fence())));
-                entered.watch(body).await
+                let mut body = body;
+                entered.watch(body.as_mut()).await
             };
             Ending::Ran(entered.finish(outcome, completion).await)
         };

@@ -9,7 +9,7 @@ mod run;
 pub(crate) mod unlocked;
 
 // From a lock to a body under it.
-mod detached;
+pub(crate) mod detached;
 mod doubt;
 mod enter;
 pub(crate) mod guard;

@@ -6,6 +6,7 @@ use futures_util::FutureExt;
 use futures_util::future::{Either, ready};
 
 use super::{Completion, Denial, Entered, Invocation, Reports};
+use crate::api::detached::Start;
 use crate::api::unlocked::detach_unlocked;
 use crate::{Lease, LockError};
 
@@ -64,20 +65,32 @@ impl Optional<Entered> {
     }
 
     /// Without a lock, the body still outlives its caller.
-    pub fn detach<M, F, C: Into<Completion> + 'static>(
+    pub fn detach<F, C: Into<Completion> + 'static>(
         self,
-        make_body: M,
+        make_body: impl FnOnce(Optional<Start>) -> F,
         succeeded: fn(&F::Output) -> C,
     ) -> impl Future<Output = Result<F::Output, Denial>>
     where
-        M: FnOnce(Option<Lease>, Option<u64>) -> F + Send + 'static,
         F: Future + Send + 'static,
         F::Output: Send + 'static,
     {
         if let Some(entered) = self.0 {
-            let make_body = |lease: Lease, fence: Option<u64>| make_body(Some(lease), fence);
-            return Either::Left(entered.detach(make_body, succeeded));
+            return Either::Left(
+                entered.detach(|start| make_body(Optional(Some(start))), succeeded),
+            );
         }
-        Either::Right(detach_unlocked(make_body(None, None)).map(|outcome| Ok(outcome?)))
+        Either::Right(detach_unlocked(make_body(Optional(None))).map(|outcome| Ok(outcome?)))
+    }
+}
+
+impl Optional<Start> {
+    #[must_use]
+    pub fn lease(&self) -> Option<Lease> {
+        self.0.as_ref().map(Start::lease)
+    }
+
+    #[must_use]
+    pub fn fence(&self) -> Option<u64> {
+        self.0.as_ref()?.fence()
     }
 }

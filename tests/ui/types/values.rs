@@ -60,7 +60,7 @@ async fn borrowed(name: &str) -> usize {
     name.len()
 }
 
-#[redis_lock("k", detach)] // error at `detach`: cannot be sent between threads
+#[redis_lock("k", detach)] // error at `detach`: Send
 async fn not_send(name: std::rc::Rc<u8>) -> u8 {
     *name
 }

@@ -26,11 +26,15 @@ pub(super) async fn detach(
     let entered = invocation_for(caller, plan).detached().enter().await;
     let entered = entered.map_err(__private::Denial::into_error)?;
     let (caller, mut plan, busy) = (caller.clone(), plan.clone(), Busy::begin());
-    let work = SendWrapper::new(move |lease| async move {
-        let _busy = busy;
-        body(&caller, id, &mut plan, lease, &mut Abandoned::new()).await
-    });
-    let outcome = entered.detach(|lease, _| SendWrapper::new(work.take()(lease)), |_| false);
+    let outcome = entered.detach(
+        |start| {
+            SendWrapper::new(async move {
+                let _busy = busy;
+                body(&caller, id, &mut plan, start.lease(), &mut Abandoned::new()).await
+            })
+        },
+        |_| false,
+    );
     outcome.await.map_err(__private::Denial::into_error)
 }
 
