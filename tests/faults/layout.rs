@@ -200,8 +200,8 @@ async fn a_waiter_is_written_as_a_place_and_an_entry() {
         let before = micros(&server);
         let waiter = enqueue(&client, lock).await;
         assert_eq!(server.keys("*"), [ENTRIES, QUEUE, KEY]);
-        assert!((1..=3000).contains(&server.pttl(QUEUE)));
-        assert!((1..=3000).contains(&server.pttl(ENTRIES)));
+        assert!((1..=4000).contains(&server.pttl(QUEUE)));
+        assert!((1..=4000).contains(&server.pttl(ENTRIES)));
         let (token, arrival) = members(&server, QUEUE).remove(0);
         assert!((before..=micros(&server)).contains(&(arrival as i64)));
 

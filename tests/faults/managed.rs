@@ -125,8 +125,11 @@ async fn use_every_operation(server: &Server, client: &Client) {
     server.run("HSET redlock:foreign field value");
     assert_eq!(client.status("foreign").await.unwrap().holders.len(), 1);
 
-    let several = take(client.lock_all(["a", "b"])).await;
-    several.release().await.unwrap();
+    // Their releases are merged.
+    let several = join_all((0..50).map(|key| take(client.lock(key)))).await;
+    for released in join_all(several.into_iter().map(|guard| guard.release())).await {
+        released.unwrap();
+    }
     eventually("no channel is left", || channels(server).is_empty());
 }
 
