@@ -1,6 +1,5 @@
 //! Many waiters in many clients: few have entries, and on a hot key a release queues the next.
 
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
@@ -38,17 +37,35 @@ async fn drain(holder: Guard, waiters: Vec<Waiter>) {
 async fn a_hand_over_on_a_hot_key_takes_about_one_request_and_keeps_the_order() {
     const CALLS: usize = 2000;
     let (server, proxy, client) = proxied().await;
-    let (tickets, served) = (AtomicUsize::new(0), Mutex::new(Vec::new()));
-    let caller = async |_| {
-        while let ticket @ ..CALLS = tickets.fetch_add(1, SeqCst) {
-            let body = async |_| served.lock().unwrap().push(ticket);
-            client.lock("k").run(body).await.unwrap();
-        }
+    // Each body brings on a new call, so that the line never empties.
+    let (entries, mut entered) = tokio::sync::mpsc::unbounded_channel();
+    let call = |number: usize| {
+        let entries = entries.clone();
+        tokio::spawn(
+            client
+                .lock("k")
+                .run(async move |_| entries.send(number).unwrap()),
+        )
     };
+    let holder = take(client.lock("k")).await;
+    let mut calls = Vec::new();
+    for number in 0..8 {
+        calls.push(call(number));
+        await_waiters(&client, number + 1).await;
+    }
     proxy.record();
-    within_deadline("all are served", join_all((0..8).map(caller))).await;
-    // The first calls race for the free key.
-    assert!(served.lock().unwrap()[16..].is_sorted());
+    holder.release().await.unwrap();
+    for number in 0..CALLS {
+        assert_eq!(
+            within_deadline("a body runs", entered.recv()).await,
+            Some(number)
+        );
+        calls.extend((calls.len() < CALLS).then(|| call(calls.len())));
+    }
+    join_all(calls.into_iter().map(joined))
+        .await
+        .into_iter()
+        .for_each(Result::unwrap);
     // A stall of the machine lets the key cool, which costs a few requests each time.
     assert!(
         scripts(&proxy).len() < CALLS * 3 / 2,

@@ -55,7 +55,7 @@ async fn no_value() -> u8 { // error at `{`: E0308
     let _x = 1;
 }
 
-#[redis_lock("k", detach)] // error at `detach`: E0521
+#[redis_lock("k", detach)] // error at `detach`: must outlive
 async fn borrowed(name: &str) -> usize {
     name.len()
 }
