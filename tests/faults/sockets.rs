@@ -4,9 +4,11 @@ use redlock_testkit::{Logs, Server, await_renewal, eventually, eventually_async}
 
 use crate::support::*;
 
-/// The test's own commands go on working, on a connection that is open already.
-fn fill_up(server: &Server) {
+/// Closes the connection that a `line` of `CLIENT LIST` shows, and lets no new one in. The test's own
+/// commands go on working, on a connection that is open already.
+fn fill_up_without(server: &Server, line: &str) {
     server.run("CONFIG SET maxclients 1");
+    server.run(["CLIENT", "KILL", "ID", &line[3..line.find(' ').unwrap()]]);
 }
 
 #[tokio::test]
@@ -36,13 +38,7 @@ async fn the_keeper_borrows_a_connection_while_it_cannot_replace_its_own() {
         .into_iter()
         .find(|it| it.contains("cmd=eval"))
         .unwrap();
-    fill_up(&server);
-    server.run([
-        "CLIENT",
-        "KILL",
-        "ID",
-        &keepers[3..keepers.find(' ').unwrap()],
-    ]);
+    fill_up_without(&server, &keepers);
     (0..4).for_each(|_| await_renewal(&server, KEY));
     assert!(!guard.is_lost() && ours().len() == 1);
 
@@ -93,13 +89,7 @@ async fn a_large_value_is_stored_even_if_only_its_caller_has_a_connection() {
     use_once(&client).await.unwrap();
     let is_keepers = |it: &String| it.contains("name=ours") && it.contains("cmd=info");
     let keepers = server.clients().into_iter().find(is_keepers).unwrap();
-    fill_up(&server);
-    server.run([
-        "CLIENT",
-        "KILL",
-        "ID",
-        &keepers[3..keepers.find(' ').unwrap()],
-    ]);
+    fill_up_without(&server, &keepers);
     for offer in ["a", "b"] {
         let call = client
             .lock("k")
