@@ -3,11 +3,10 @@
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
-use futures_util::stream::FuturesUnordered;
-use futures_util::{StreamExt, poll};
+use futures_util::poll;
 use redlock_runtime::{Client, ErrorKind, Lock, LockError};
 use redlock_testkit::{Server, eventually_async, within_deadline};
-use tokio::task::{JoinHandle, unconstrained};
+use tokio::task::JoinHandle;
 use tokio::time::sleep;
 
 use crate::support::*;
@@ -219,7 +218,7 @@ async fn a_batch_whose_first_calls_give_up_queues_call_by_call() {
     join_all(
         calls
             .into_iter()
-            .map(async |call| drop(entered(call).await)),
+            .map(|call| async { drop(entered(call).await) }),
     )
     .await;
 }
@@ -233,40 +232,4 @@ async fn a_reader_that_cannot_wait_gets_in_while_many_are_being_admitted() {
     let (_, late) = tokio::join!(biased; holder.release(), reader.try_acquire());
     assert!(late.unwrap().is_some());
     wind_up(&client, readers).await;
-}
-
-#[tokio::test]
-async fn very_many_waiters_do_not_all_ask_at_once_and_all_get_their_keys() {
-    const KEYS: usize = 5000;
-    let (server, link, client) = proxied().await;
-    let names: Vec<String> = (0..KEYS).map(|number| format!("k{number}")).collect();
-    let keys = || names.iter().map(|name| format!("redlock:{name}"));
-    let pairs = keys().flat_map(|key| [key, "another's".into()]);
-    server.query::<()>(&Vec::from_iter(["MSET".into()].into_iter().chain(pairs))[..]);
-    let call = |name: &String| client.lock(name).run(async |_| ());
-    let mut calls: FuturesUnordered<_> = names.iter().map(call).collect();
-    // No reply is read while the calls are polled, so a round's requests are all unanswered at once.
-    let mut round = async || {
-        link.record();
-        for _ in 0..KEYS {
-            assert!(poll!(unconstrained(calls.next())).is_pending());
-        }
-        client.status("behind the others").await.unwrap();
-        scripts(&link).len()
-    };
-    // As newcomers they are refused, ask for entries, and ask again once their client listens.
-    for _ in 0..4 {
-        round().await;
-    }
-    // With its entry gone, each sends a heartbeat in one round and needs a try in the next.
-    let stored = || server.query::<usize>("DBSIZE");
-    eventually_async("the entries expire", async || stored() == KEYS).await;
-    for _ in 0..3 {
-        let asked = round().await;
-        assert!(asked < 4500, "{asked}");
-    }
-
-    server.query::<()>(&Vec::from_iter(["DEL".into()].into_iter().chain(keys()))[..]);
-    let outcomes = within_deadline("all are served", calls.collect::<Vec<_>>()).await;
-    outcomes.into_iter().for_each(Result::unwrap);
 }

@@ -22,6 +22,7 @@ mod many_locks;
 mod markers;
 mod merging;
 mod out_of_memory;
+mod pacing;
 mod parked_calls;
 mod relays;
 mod releasing;

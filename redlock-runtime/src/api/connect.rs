@@ -159,8 +159,9 @@ impl ClientBuilder {
     ///
     /// - Past 32,768 unanswered requests on a connection, or 16 MiB of them, new calls wait as in an
     ///   outage. Together they try about 10,000 times a second. Releases and queued waiters still go.
-    /// - At most 4,096 waiters ask for their keys at once. The others wait for them, for up to 30 s
-    ///   and within their own `wait`, and may lose their places in Redis's queues meanwhile.
+    /// - At most 4,096 waiters ask for their keys at once. One that is unanswered for a second stops
+    ///   counting. The others wait in order, within their own `wait`, and may lose their places in
+    ///   Redis's queues meanwhile.
     /// - New calls also wait while 65,536 leases wait for renewal. Each counts once, since this list
     ///   copies none of their keys, which have at most 4 KiB each. Leases that can no longer be
     ///   renewed in time are lost, so that the others are not.

@@ -35,12 +35,6 @@ impl Window {
             .acquire_many_owned(size.min(self.size) as u32);
         Room(permit.await.ok(), self.longest_stay)
     }
-
-    /// Room for one, if nobody has to wait for it.
-    pub(super) fn try_enter(&self) -> Option<Room> {
-        let permit = self.room.clone().try_acquire_owned().ok()?;
-        Some(Room(Some(permit), self.longest_stay))
-    }
 }
 
 impl Room {
