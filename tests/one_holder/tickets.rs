@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::poll;
 use redlock_runtime::{Client, ErrorKind, LockState, Ticket};
 
 use crate::stage::*;
@@ -106,4 +107,31 @@ async fn a_nested_call_that_a_resumed_body_gives_up_on_keeps_the_next_caller_out
         .await
         .unwrap();
     assert!(began.elapsed() >= LONG / 2);
+}
+
+#[tokio::test]
+async fn a_caller_that_stalls_and_loses_its_turn_leaves_the_key_to_the_next() {
+    let redis = Server::start();
+    let link = Proxy::to(&redis);
+    let (slow, direct) = (connect(&link.url()).await, connect(&redis.url()).await);
+    let (ticket, stage) = (park(&direct).await, Stage::default());
+    slow.status("loads the script").await.unwrap();
+    link.record();
+    let mut stalled = Box::pin(slow.lock("k").resume(&ticket).wait(LONG).run(async |_| ()));
+    // It looks at the key once before it takes the turn, and once in order to swap it.
+    eventually_async("it has looked with the turn in hand", async || {
+        let names_key = |words: &&Vec<String>| words.iter().any(|word| word == KEY);
+        let has_looked = link.requests().iter().filter(names_key).count() == 2;
+        assert!(has_looked || poll!(&mut stalled).is_pending());
+        has_looked
+    })
+    .await;
+    let next = stage.enter(0, direct.lock("k").resume(&ticket)).await;
+    let is_queued = async || !redis.keys("*q{*turn").is_empty();
+    assert!(!is_queued().await);
+
+    let stalled = tokio::spawn(stalled);
+    eventually_async("it waits for the turn again", is_queued).await;
+    next.finish().await.unwrap();
+    assert_eq!(kind_of(joined(stalled).await), ErrorKind::Expired);
 }

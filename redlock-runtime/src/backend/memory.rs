@@ -15,7 +15,7 @@ use super::{Backend, Outcome, Pages};
 use crate::base::lock;
 use crate::host::{Host, Moment};
 use crate::inspection::Inspection;
-use crate::protocol::stub::{Standing, Stub};
+use crate::protocol::stub::{Standing, Stub, Taker};
 use crate::protocol::token::{self, DELAY_SUFFIX, DONE_SUFFIX};
 use crate::protocol::{
     Answer, Attempt, Claim, FOREVER, Marker, Mode, Notice, Notices, Position, Refusal, Stored,
@@ -290,19 +290,29 @@ impl Backend for Memory {
         &'a self,
         key: &'a str,
         stub: &'a Stub,
-        taker: Option<&'a Arc<Claim>>,
+        taker: Option<Taker<'a>>,
     ) -> Outcome<'a, Standing> {
-        self.read(key, |entry| {
-            let now = entry.now;
-            let Some(seat) = entry.seats.first_mut() else {
-                return Standing::Gone;
-            };
-            let standing = stub.standing(&seat.value, seat.until - now);
-            if let (Standing::Parked(left), Some(taker)) = (standing, taker) {
-                seat.value = taker.token().to_owned();
-                seat.renewal = Some((Arc::downgrade(taker), left));
+        let look = |entry: &mut Entry| {
+            let seat = entry.seats.first()?;
+            Some((seat.value.clone(), seat.until - entry.now))
+        };
+        Box::pin(async move {
+            while let Some((value, left)) = self.with(key, look, |_| false) {
+                let Some(taker) = taker.filter(|_| stub.owns(&value)) else {
+                    return Ok(stub.standing(&value, left));
+                };
+                let claim = taker.claim()?;
+                let swap = |entry: &mut Entry| {
+                    let seat = entry.seats.iter_mut().find(|seat| seat.value == value)?;
+                    seat.value = claim.token().to_owned();
+                    seat.renewal = Some((Arc::downgrade(claim), left));
+                    Some(Standing::Parked(left))
+                };
+                if let Some(standing) = self.with(key, swap, |_| false) {
+                    return Ok(standing);
+                }
             }
-            standing
+            Ok(Standing::Gone)
         })
     }
 

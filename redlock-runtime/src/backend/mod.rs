@@ -30,7 +30,7 @@ pub(crate) use self::records::Records;
 use self::shortcut::{Errand, Sent};
 use crate::base::fault::Fault;
 use crate::inspection::Inspection;
-use crate::protocol::stub::{Standing, Stub};
+use crate::protocol::stub::{Standing, Stub, Taker};
 use crate::protocol::{Answer, Attempt, Claim, Marker, Stored};
 use crate::status::{Holder, LockStatus};
 pub(crate) use crate::topology::subscriptions::Listener;
@@ -109,13 +109,13 @@ pub(crate) trait Backend: Send + Sync {
     /// What was stored with the marker of `token`, if it is still there.
     fn stored<'a>(&'a self, key: &'a str, token: &'a str) -> Outcome<'a, Option<Stored>>;
 
-    /// What the ticket of `stub` finds on `key`. If that is its own, it passes to the token of any
-    /// `taker`, and keeps its expiry.
+    /// What the ticket of `stub` finds on `key`. If that is its own, it passes to any `taker`, and keeps
+    /// its expiry.
     fn redeem<'a>(
         &'a self,
         key: &'a str,
         stub: &'a Stub,
-        taker: Option<&'a Arc<Claim>>,
+        taker: Option<Taker<'a>>,
     ) -> Outcome<'a, Standing>;
 
     /// Has news of `key` delivered while the listeners live. `missed` is woken if some may be lost.

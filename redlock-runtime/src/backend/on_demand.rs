@@ -17,7 +17,7 @@ use crate::base::fault::Fault;
 use crate::base::lock;
 use crate::host::Moment;
 use crate::inspection::Inspection;
-use crate::protocol::stub::{Standing, Stub};
+use crate::protocol::stub::{Standing, Stub, Taker};
 use crate::protocol::{Answer, Attempt, Claim, Marker, Stored};
 use crate::status::{Holder, LockStatus};
 
@@ -207,7 +207,7 @@ impl Backend for OnDemand {
         &'a self,
         key: &'a str,
         stub: &'a Stub,
-        taker: Option<&'a Arc<Claim>>,
+        taker: Option<Taker<'a>>,
     ) -> Outcome<'a, Standing> {
         self.when_open(move |backend| backend.redeem(key, stub, taker))
     }

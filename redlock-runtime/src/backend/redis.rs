@@ -18,7 +18,7 @@ use crate::base::fault::{Fault, FaultKind};
 use crate::format::{KeySet, Layout, millis, reply, tie};
 use crate::host::RuntimeId;
 use crate::inspection::Inspection;
-use crate::protocol::stub::{Standing, Stub};
+use crate::protocol::stub::{Standing, Stub, Taker};
 use crate::protocol::{Answer, Attempt, Claim, Marker, Mode, Stored};
 use crate::status::{Holder, LockStatus};
 use crate::topology::request::{Request, Script, decode, script};
@@ -389,7 +389,7 @@ impl Backend for Redis {
         &'a self,
         key: &'a str,
         stub: &'a Stub,
-        taker: Option<&'a Arc<Claim>>,
+        taker: Option<Taker<'a>>,
     ) -> Outcome<'a, Standing> {
         Box::pin(async move {
             loop {
@@ -400,13 +400,13 @@ impl Backend for Redis {
                 let Some((holder, left)) = status.holder().zip(status.time_left) else {
                     return Ok(Standing::Gone);
                 };
-                let standing = stub.standing(&holder.value, left);
-                let (Standing::Parked(_), Some(taker)) = (standing, taker) else {
-                    return Ok(standing);
+                let Some(taker) = taker.filter(|_| stub.owns(&holder.value)) else {
+                    return Ok(stub.standing(&holder.value, left));
                 };
-                let swap = SWAP.call(1).arg(key).arg(&holder.value).arg(taker.token());
-                if reply::flag(self.ask_for_key(taker, &swap, Lane::Commands).await?)? {
-                    return Ok(standing);
+                let claim = taker.claim()?;
+                let swap = SWAP.call(1).arg(key).arg(&holder.value).arg(claim.token());
+                if reply::flag(self.ask_for_key(claim, &swap, Lane::Commands).await?)? {
+                    return Ok(Standing::Parked(left));
                 }
             }
         })

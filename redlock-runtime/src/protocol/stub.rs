@@ -3,10 +3,13 @@
 //! A parked key holds `TOKEN-ticket-DIGEST:held`. A call that resumes it swaps that for its own token,
 //! whose identity is `ticket-DIGEST`, so the ticket still finds the key if that call dies.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use super::Claim;
 use super::token::{self, MIN_HOLD_SUFFIX};
 use crate::base::digest::short_digest;
+use crate::base::fault::Fault;
 
 const WORD: &str = "ticket-";
 /// Hexadecimal digits.
@@ -28,6 +31,26 @@ pub(crate) enum Standing {
     NotYet,
     /// The key is the ticket's, for this long at most.
     Parked(Duration),
+}
+
+/// A call that wants a parked key, and may have it only during its turn.
+#[derive(Clone, Copy)]
+pub(crate) struct Taker<'a> {
+    claim: &'a Arc<Claim>,
+    has_turn: &'a (dyn Fn() -> bool + Sync),
+}
+
+impl<'a> Taker<'a> {
+    pub(crate) fn new(claim: &'a Arc<Claim>, has_turn: &'a (dyn Fn() -> bool + Sync)) -> Self {
+        Self { claim, has_turn }
+    }
+
+    /// The claim to swap for a value that has just been read. If the turn had ended by then, that
+    /// value could be the token of the next caller, whose body is running.
+    pub(crate) fn claim(self) -> Result<&'a Arc<Claim>, Fault> {
+        let claim = (self.has_turn)().then_some(self.claim);
+        claim.ok_or_else(|| Fault::not_run("the ticket's turn could not be kept"))
+    }
 }
 
 impl Stub {
@@ -52,11 +75,15 @@ impl Stub {
         ["-", WORD, &self.digest, MIN_HOLD_SUFFIX].concat()
     }
 
+    /// Whether `value` is the ticket's marker, or the token of a call that has resumed it.
+    pub(crate) fn owns(&self, value: &str) -> bool {
+        let is_token = token::without_suffix(value) == value;
+        value.ends_with(&self.suffix()) || is_token && token::identity(value) == self.identity()
+    }
+
     /// Judges a key that holds `value` for the time `left`.
     pub(crate) fn standing(&self, value: &str, left: Duration) -> Standing {
-        let is_token = token::without_suffix(value) == value;
-        if value.ends_with(&self.suffix()) || is_token && token::identity(value) == self.identity()
-        {
+        if self.owns(value) {
             Standing::Parked(left)
         } else if Self::parker_of(value) == self.parker {
             Standing::NotYet

@@ -20,7 +20,7 @@ use crate::base::{hash, lock};
 use crate::host::Host;
 use crate::host::gather::{Replies, answers, faults, gather, gather_round};
 use crate::inspection::Inspection;
-use crate::protocol::stub::{Standing, Stub, parked_by};
+use crate::protocol::stub::{Standing, Stub, Taker, parked_by};
 use crate::protocol::{Answer, Attempt, Claim, FOREVER, Marker, Stored};
 use crate::status::{Holder, LockStatus};
 
@@ -292,7 +292,7 @@ impl Backend for Quorum {
         &'a self,
         key: &'a str,
         stub: &'a Stub,
-        taker: Option<&'a Arc<Claim>>,
+        taker: Option<Taker<'a>>,
     ) -> Outcome<'a, Standing> {
         Box::pin(async move {
             let ask = |member: &'a Redis| member.redeem(key, stub, taker);

@@ -19,7 +19,7 @@ use crate::engine::{Call, Denial, Engine, Options, OwnLease, Owner, Retry};
 use crate::error::{ErrorKind, LockError};
 use crate::host::Moment;
 use crate::host::backoff::Backoff;
-use crate::protocol::stub::{Standing, Stub};
+use crate::protocol::stub::{Standing, Stub, Taker};
 use crate::protocol::{Claim, FOREVER, Marker};
 
 /// Follows a key in the name of its turn. No user's key has a NUL.
@@ -176,15 +176,12 @@ async fn swap(
     let (key, term) = (claim.key(), call.options.first_term());
     let mut swap = Swap::new(engine, &claim, stub, until, turn.clone());
     let mut retry = Retry::new(engine, call.options.fails_fast());
+    let has_turn = || turn.lease().is_held() && !turn.lease().is_in_doubt();
+    let taker = Taker::new(&claim, &has_turn);
     let redeem = || async {
-        match turn.lease().is_held() && !turn.lease().is_in_doubt() {
-            true => engine
-                .backend
-                .redeem(key, stub, Some(&claim))
-                .await
-                .map(Some),
-            // A rival may have the turn, and then has the key too.
-            false => Ok(None),
+        match engine.backend.redeem(key, stub, Some(taker)).await {
+            Err(_) if !has_turn() => Ok(None),
+            standing => standing.map(Some),
         }
     };
     match retry
