@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use futures_util::poll;
-use redlock_runtime::{Client, ErrorKind, LockState, Ticket};
+use futures_util::{StreamExt, poll, stream};
+use redlock_runtime::{Client, ErrorKind, LockState, OnLost, Ticket};
 
 use crate::stage::*;
 
@@ -134,4 +134,47 @@ async fn a_caller_that_stalls_and_loses_its_turn_leaves_the_key_to_the_next() {
     eventually_async("it waits for the turn again", is_queued).await;
     next.finish().await.unwrap();
     assert_eq!(kind_of(joined(stalled).await), ErrorKind::Expired);
+}
+
+#[tokio::test]
+async fn the_stream_of_a_nested_call_ends_with_the_tickets_turn() {
+    let redis = Server::start();
+    let client = connect(&redis.plain_url()).await;
+    let ticket = park(&client).await;
+    let export = || {
+        client
+            .lock("k")
+            .run(async |lease| lease.cover(stream::pending::<()>()))
+    };
+    let resumed = client.lock("k").resume(&ticket).run(|_| export());
+    let mut rows = resumed.await.unwrap().unwrap();
+
+    // On a cluster the turn has a primary of its own, which can lose its data alone.
+    redis.query::<()>(["DEL", "redlock:k\0turn"]);
+    let last = within_deadline("the stream ends", rows.next()).await;
+    assert_eq!(kind_of(last.unwrap()), ErrorKind::Lost);
+}
+
+#[tokio::test]
+async fn a_nested_call_does_not_reenter_a_key_whose_turn_has_gone() {
+    let redis = Server::start();
+    let client = connect(&redis.plain_url()).await;
+    let resumed = client.lock("k").resume(&park(&client).await);
+    let mut inner = None;
+    let outer = resumed.on_lost(OnLost::Finish).run(async |lease| {
+        redis.query::<()>(["DEL", "redlock:k\0turn"]);
+        lease.lost().await;
+        inner = Some(
+            client
+                .lock("k")
+                .wait(Duration::ZERO)
+                .run(async |_| ())
+                .await,
+        );
+    });
+    assert_eq!(
+        kind_of(within_deadline("it ends", outer).await),
+        ErrorKind::Lost
+    );
+    assert_eq!(kind_of(inner.unwrap()), ErrorKind::Busy);
 }

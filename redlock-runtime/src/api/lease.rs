@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use futures_util::future::{select, select_all};
 
-use super::annex::Annex;
+use super::tickets;
 use crate::engine::layers::tickets::TURN_SUFFIX;
 use crate::engine::{Engine, OwnLease, Phase, check_fences};
 use crate::error::LockError;
@@ -200,12 +200,7 @@ impl Lease {
     pub(super) fn interrupt(&self) {
         for part in self.parts() {
             part.interrupt(&self.own, self.keys());
-            // The next caller with a ticket is kept out by its turn, and not by the key.
-            if let Some(turn) = part
-                .annex::<Annex>()
-                .as_ref()
-                .and_then(|it| it.ticket_turn.get())
-            {
+            if let Some(turn) = tickets::turn_of(part) {
                 turn.interrupt(&self.own, turn.keys());
             }
         }

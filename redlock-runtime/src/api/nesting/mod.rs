@@ -16,8 +16,9 @@ pub(super) use self::refusals::check_thread;
 use super::annex::Annex;
 use super::lease::Lease;
 use super::options::Choices;
+use super::tickets;
 use crate::base::lock;
-use crate::engine::{Call, Denial, Engine, Options, OwnLease, Owner};
+use crate::engine::{Call, Cause, Denial, Engine, Options, OwnLease, Owner};
 use crate::error::{ErrorKind, LockError};
 use crate::protocol::{FOREVER, Mode};
 
@@ -215,11 +216,16 @@ async fn take_turns(
     Ok(turns)
 }
 
-/// The leases to re-enter. A key whose lease has ended is left for the call to acquire itself.
+/// The leases to re-enter, each with any ticket's turn. A key whose lease has ended is left for
+/// the call to acquire itself.
 fn live_leases(held: &[Enclosed<'_>], inner: &Options) -> Result<Vec<OwnLease>, LockError> {
     let mut live: Vec<OwnLease> = Vec::new();
     for Enclosed { key, holder, .. } in held {
         let is_known = live.iter().any(|known| known.id() == holder.id());
+        let turn = tickets::turn_of(holder).filter(|_| !is_known);
+        if turn.as_ref().is_some_and(OwnLease::has_ended) {
+            holder.lose(key, Cause::Ended("its ticket's turn was lost"));
+        }
         if !is_known && holder.has_ended() {
             holder.surrender(key);
             continue;
@@ -227,6 +233,7 @@ fn live_leases(held: &[Enclosed<'_>], inner: &Options) -> Result<Vec<OwnLease>, 
         inner.layers.check_lender(holder, key)?;
         if !is_known {
             live.push((*holder).clone());
+            live.extend(turn);
         }
     }
     Ok(live)

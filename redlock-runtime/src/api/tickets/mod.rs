@@ -13,7 +13,7 @@ use super::nesting::{Acquired, Frame};
 use super::options::{Choices, refuse};
 use crate::base::lock;
 use crate::engine::layers::tickets;
-use crate::engine::{Call, Engine, Options, Patience};
+use crate::engine::{Call, Engine, Options, OwnLease, Patience};
 use crate::error::{ConfigKind, LockError};
 use crate::protocol::Mode;
 use crate::protocol::stub::Stub;
@@ -155,6 +155,12 @@ pub(super) async fn resume(
         turns: Vec::new(),
         ticket_turn: Some(turn),
     })
+}
+
+/// The turn under which the key of `lease` was resumed, if it was. The next caller with the ticket is
+/// kept out by that, and not by the key.
+pub(super) fn turn_of(lease: &OwnLease) -> Option<OwnLease> {
+    lease.annex::<Annex>()?.ticket_turn.get().cloned()
 }
 
 /// Decides what the release does. Only the first `ending` counts.
