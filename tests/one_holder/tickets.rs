@@ -1,9 +1,11 @@
 //! A ticket is used once, and by one caller at a time, through slow links and restarts.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use futures_util::future::join_all;
 use futures_util::{StreamExt, poll, stream};
 use redlock_runtime::{Client, ErrorKind, LockState, OnLost, Ticket};
+use redlock_testkit::Quorum;
 
 use crate::stage::*;
 
@@ -177,4 +179,60 @@ async fn a_nested_call_does_not_reenter_a_key_whose_turn_has_gone() {
         ErrorKind::Lost
     );
     assert_eq!(kind_of(inner.unwrap()), ErrorKind::Busy);
+}
+
+const DELAY: Duration = Duration::from_secs(1);
+
+/// A client of each back end, with a lock delay of `DELAY` and the default `restart_delay`.
+async fn on_each_back_end(check: impl AsyncFn(Client)) {
+    let (redis, quorum) = (Server::start(), Quorum::start(3));
+    let urls = [
+        "memory://".to_owned(),
+        redis.plain_url(),
+        quorum.plain_url(),
+    ];
+    let run =
+        async |url: &str| check(builder(url).lock_delay(DELAY).connect().await.unwrap()).await;
+    within_deadline("all have run", join_all(urls.iter().map(|url| run(url)))).await;
+}
+
+#[tokio::test]
+async fn a_nested_call_that_the_parking_body_gives_up_on_delays_the_first_resume() {
+    on_each_back_end(async |client| {
+        let parked = client.lock("k").run(async |lease| {
+            let charge = client.lock("k").run(|_| std::future::pending::<()>());
+            let mut charge = Box::pin(charge);
+            assert!(poll!(&mut charge).is_pending());
+            let dropped = Instant::now();
+            drop(charge);
+            (lease.park(LONG).unwrap(), dropped)
+        });
+        let (ticket, dropped) = parked.await.unwrap();
+        assert_eq!(client.status("k").await.unwrap().state, LockState::Parked);
+
+        let resumed = client
+            .lock("k")
+            .resume(&ticket)
+            .run(async |_| dropped.elapsed());
+        assert!(resumed.await.unwrap() >= DELAY * 99 / 100);
+        assert_eq!(client.status("k").await.unwrap().state, LockState::Free);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn breaking_a_parked_key_waits_for_the_lock_delay_of_a_resumed_body() {
+    on_each_back_end(async |client| {
+        let (ticket, stage) = (park(&client).await, Stage::default());
+        let resumed = stage.enter(0, client.lock("k").resume(&ticket)).await;
+        let dropped = Instant::now();
+        resumed.task.abort();
+        let is_parked = async || client.status("k").await.unwrap().state == LockState::Parked;
+        eventually_async("the key is parked again", is_parked).await;
+
+        assert!(client.force_unlock("k").await.unwrap());
+        assert!(dropped.elapsed() >= DELAY * 99 / 100);
+        assert_eq!(client.status("k").await.unwrap().state, LockState::Free);
+    })
+    .await;
 }

@@ -17,6 +17,7 @@ use super::lease::Cause;
 use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::error::LockError;
+use crate::protocol::stub::delay_left;
 use crate::protocol::token::{self, DELAY_SUFFIX};
 use crate::protocol::{Claim, Marker, Mode};
 use crate::status::{Holder, LockStatus};
@@ -45,7 +46,7 @@ impl Engine {
             mut holders,
             time_left,
             ..
-        } = self.status(name).await?;
+        } = self.status_once_settled(name).await?;
         if only.is_none() && time_left.is_none() && holders.iter().any(|it| it.pid.is_none()) {
             let cause = "it is another program's key and has no expiry, so it may be data and not a lock; \
                          to delete it all the same, give its holder's id to `force_unlock_holder`";
@@ -76,6 +77,24 @@ impl Engine {
         tracing::warn!(key = name, holder = %holders[0], "the lock was removed by force");
         self.keys.wake(name, QUEUE, |line| line.first());
         Ok(true)
+    }
+
+    /// A parked key has no holder to stop, but a body that was dropped under it may have a write on its way.
+    async fn status_once_settled(self: &Arc<Self>, name: &str) -> Result<LockStatus, LockError> {
+        let mut awaited: Option<String> = None;
+        loop {
+            let status = self.status(name).await?;
+            let marker = status.holder().map(|holder| holder.value.clone());
+            let delay = (marker.as_ref().zip(status.time_left))
+                .map(|(marker, left)| delay_left(marker, left).min(self.settings.delays.restart));
+            match delay {
+                Some(delay) if !delay.is_zero() && marker != awaited => {
+                    self.host.sleep(delay).await
+                }
+                _ => return Ok(status),
+            }
+            awaited = marker;
+        }
     }
 
     /// Deletes `holders` at once, and says whether any may have been there.

@@ -2,6 +2,9 @@
 //!
 //! A parked key holds `TOKEN-ticket-DIGEST:held`. A call that resumes it swaps that for its own token,
 //! whose identity is `ticket-DIGEST`, so the ticket still finds the key if that call dies.
+//!
+//! If a lock delay runs as the key is parked, `-delay-REST` follows the token. The delay is over when the
+//! key has `REST` ms left, which needs no clock but the key's own expiry.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,6 +15,7 @@ use crate::base::digest::short_digest;
 use crate::base::fault::Fault;
 
 const WORD: &str = "ticket-";
+const DELAY_WORD: &str = "-delay-";
 /// Hexadecimal digits.
 pub(crate) const DIGEST_LENGTH: usize = 32;
 
@@ -27,7 +31,7 @@ pub(crate) struct Stub {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Standing {
     Gone,
-    /// The call that made the ticket still has the key.
+    /// The call that made the ticket still has the key, or its lock delay runs.
     NotYet,
     /// The key is the ticket's, for this long at most.
     Parked(Duration),
@@ -83,22 +87,41 @@ impl Stub {
 
     /// Judges a key that holds `value` for the time `left`.
     pub(crate) fn standing(&self, value: &str, left: Duration) -> Standing {
-        if self.owns(value) {
-            Standing::Parked(left)
-        } else if Self::parker_of(value) == self.parker {
-            Standing::NotYet
-        } else {
-            Standing::Gone
+        let is_parkers = |token: &str| Self::parker_of(token) == self.parker;
+        // The delay of a call that has resumed the key is kept by its turn, where the next ones queue.
+        let is_delayed =
+            !delay_left(value, left).is_zero() && parked_by(value).is_some_and(is_parkers);
+        match self.owns(value) {
+            true if is_delayed => Standing::NotYet,
+            true => Standing::Parked(left),
+            false if is_parkers(value) => Standing::NotYet,
+            false => Standing::Gone,
         }
     }
 }
 
+/// The `suffix` of a parked key, with a lock delay that is over when the key has the time `rest` left.
+pub(crate) fn with_delay(suffix: &str, rest: Duration) -> String {
+    format!("{DELAY_WORD}{}{suffix}", rest.as_millis())
+}
+
 /// The token that has parked a key, if `value` is such a marker.
 pub(crate) fn parked_by(value: &str) -> Option<&str> {
+    Some(read_marker(value)?.0)
+}
+
+/// What remains of the lock delay on a parked key that holds `value` for the time `left`.
+pub(crate) fn delay_left(value: &str, left: Duration) -> Duration {
+    let rest = read_marker(value).and_then(|(_, rest)| rest);
+    rest.map_or(Duration::ZERO, |rest| left.saturating_sub(rest))
+}
+
+fn read_marker(value: &str) -> Option<(&str, Option<Duration>)> {
     let marker = value.strip_suffix(MIN_HOLD_SUFFIX)?;
-    let (start, _) = marker.split_at_checked(marker.len().checked_sub(DIGEST_LENGTH)?)?;
-    let is_digest = marker[start.len()..]
-        .bytes()
-        .all(|it| it.is_ascii_hexdigit());
-    (start.strip_suffix(WORD)?.strip_suffix('-')).filter(|_| is_digest)
+    let (start, digest) = marker.split_at_checked(marker.len().checked_sub(DIGEST_LENGTH)?)?;
+    let is_digest = digest.bytes().all(|it| it.is_ascii_hexdigit());
+    let start = (start.strip_suffix(WORD)?.strip_suffix('-')).filter(|_| is_digest)?;
+    let delayed = (start.rsplit_once(DELAY_WORD))
+        .and_then(|(token, rest)| Some((token, Some(Duration::from_millis(rest.parse().ok()?)))));
+    delayed.or(Some((start, None)))
 }

@@ -224,8 +224,11 @@ impl Backend for Quorum {
             // So is one that parks the key.
             let is_done =
                 (marker.as_ref()).is_some_and(|it| it.is_done() || parked_by(&it.suffix).is_some());
-            let used = Stub::of_resumer(claim.token())
-                .filter(|stub| marker.as_ref().is_none_or(|it| it.suffix != stub.suffix()));
+            let used = Stub::of_resumer(claim.token()).filter(|stub| {
+                marker
+                    .as_ref()
+                    .is_none_or(|it| !it.suffix.ends_with(&stub.suffix()))
+            });
             let enough = if is_done {
                 self.members.len()
             } else {

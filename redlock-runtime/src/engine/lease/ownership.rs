@@ -17,7 +17,7 @@ use crate::protocol::{Claim, Stored};
 /// What a layer asks of the release of a lease's one key.
 #[derive(Clone, Default)]
 pub(in crate::engine) struct Parting {
-    /// The suffix of the marker to leave, and its end. A lock delay that ends later lengthens it.
+    /// The suffix of the marker that parks the key, and its end. A lock delay that ends later lengthens it.
     pub(in crate::engine) marker: Option<(String, Moment)>,
     /// The key may not expire until then, so its release matters for that long.
     pub(in crate::engine) stored_until: Moment,

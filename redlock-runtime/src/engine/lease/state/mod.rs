@@ -14,6 +14,7 @@ use crate::engine::Options;
 use crate::engine::keeper::PendingRelease;
 use crate::engine::margin::{covering, trusted};
 use crate::host::Moment;
+use crate::protocol::stub::with_delay;
 use crate::protocol::token::{DONE_SUFFIX, MIN_HOLD_SUFFIX};
 use crate::protocol::{Claim, ENTRY_LIFE, Marker, Stored};
 
@@ -400,8 +401,12 @@ impl State {
         if let Some((suffix, until)) = self.parting().and_then(|it| it.marker.as_ref())
             && *until > now
         {
+            let suffix = match now < held.delayed_until {
+                true => with_delay(suffix, *until - held.delayed_until),
+                false => suffix.clone(),
+            };
             return Some(Marker {
-                suffix: suffix.clone().into(),
+                suffix: suffix.into(),
                 ..Marker::delay(held.delayed_until.max(*until) - now)
             });
         }
