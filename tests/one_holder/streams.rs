@@ -1,5 +1,6 @@
 //! A covered stream is paused and delayed as a body is.
 
+use std::future::{pending, ready};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::Duration;
@@ -34,18 +35,29 @@ async fn a_stream_is_not_polled_once_a_rival_has_entered_after_a_restart() {
 }
 
 #[tokio::test]
-async fn only_a_stream_that_is_dropped_at_an_await_keeps_its_key_for_the_lock_delay() {
+async fn a_stream_that_is_dropped_with_work_begun_and_items_to_come_keeps_its_key_for_the_lock_delay()
+ {
     let client = builder("memory://")
         .lock_delay(LONG)
         .connect()
         .await
         .unwrap();
-    for (key, polls, state) in [("a", 1, LockState::Free), ("b", 2, LockState::MinHold)] {
-        let mut items = take(client.lock(key))
-            .await
-            .cover(stream::iter([1]).chain(stream::pending()));
+    let writes = || stream::iter([pending().boxed(), ready(1).boxed()]).buffer_unordered(2);
+    let cases = [
+        ("never polled", writes().boxed(), 0, LockState::Free),
+        ("between items", writes().boxed(), 1, LockState::MinHold),
+        ("at an await", writes().boxed(), 2, LockState::MinHold),
+        (
+            "after its last item",
+            stream::iter([1]).boxed(),
+            1,
+            LockState::Free,
+        ),
+    ];
+    for (key, items, polls, state) in cases {
+        let mut items = take(client.lock(key)).await.cover(items);
         (0..polls).for_each(|_| drop(items.next().now_or_never()));
         drop(items);
-        assert_eq!(client.status(key).await.unwrap().state, state);
+        assert_eq!(client.status(key).await.unwrap().state, state, "{key}");
     }
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use redlock_runtime::{Covered, ErrorKind, Lock};
+use redlock_runtime::{Covered, ErrorKind, Lock, LockState};
 use redlock_testkit::eventually_async;
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 use tokio::time::sleep;
@@ -135,7 +135,8 @@ async fn a_shutdown_waits_for_a_stream_and_cuts_it_after_the_grace(rig: &Rig) {
     sender.send(1).unwrap();
     assert_eq!(items.try_next().await.unwrap(), Some(1));
     assert!(!shutdown.await.unwrap());
-    assert!(rig.status().await.holders.is_empty());
+    // The stream was cut part of the way, so the key may be kept for the lock delay.
+    assert_ne!(rig.status().await.state, LockState::Held);
     assert_eq!(kind_of(items.try_next().await), ErrorKind::Lost);
 }
 

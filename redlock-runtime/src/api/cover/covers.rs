@@ -30,7 +30,7 @@ struct Polls {
     /// When the last one ended, or [`Moment::NEVER`] during one.
     last: Moment,
     waker: Option<Waker>,
-    is_at_await: bool,
+    is_under_way: bool,
 }
 
 /// While this lives, the stream is being polled.
@@ -64,14 +64,14 @@ impl Reader {
         Polling(self, lease)
     }
 
-    pub(super) fn note_await(&self, is_at_await: bool) {
-        lock(&self.0).is_at_await = is_at_await;
+    pub(super) fn note_work(&self, is_under_way: bool) {
+        lock(&self.0).is_under_way = is_under_way;
     }
 
     /// Whether something that the stream has sent may still land.
     pub(super) fn is_at_work(&self) -> bool {
         let polls = lock(&self.0);
-        polls.is_at_await || polls.last == Moment::NEVER
+        polls.is_under_way || polls.last == Moment::NEVER
     }
 
     /// A reader that is only waiting for the next item answers this with a poll.

@@ -50,6 +50,7 @@ impl Lease {
     /// The stream is paused while the lease is in doubt. After a loss it is dropped, and the last item
     /// is `Lost`, so a cut download cannot look whole. Once the stream alone keeps the lock, it loses
     /// the lease if its reader leaves it unpolled for a `ttl`, or if it outlasts a shutdown's grace.
+    /// A stream that is dropped part of the way keeps its key for the lock delay.
     ///
     /// ```
     /// use futures_util::{Stream, TryStreamExt, stream};
@@ -91,7 +92,11 @@ impl<S: Stream> Flow<S> {
         if let Some(inner) = self.inner.as_mut().filter(|_| !is_paused) {
             let _in_frame = frame.enter();
             let polled = inner.as_mut().poll_next(cx);
-            self.reader.note_await(polled.is_pending());
+            // Between two items a stream may have work under way, as `buffer_unordered` has.
+            self.reader.note_work(match &polled {
+                Poll::Pending => true,
+                Poll::Ready(item) => item.is_some() && inner.size_hint().1 != Some(0),
+            });
             if polled.is_ready() {
                 return polled.map(Ok);
             }
