@@ -11,6 +11,7 @@ mod calendar;
 mod job;
 mod ledger;
 mod plan;
+mod recording;
 mod report;
 pub(crate) mod runner;
 mod status;

@@ -12,6 +12,7 @@ use futures_util::future::{Either, select};
 use super::job::Job;
 use super::ledger::Ledger;
 use super::plan::{Next, Plan, Step};
+use super::recording::write;
 use super::report::Report;
 use super::{Millis, millis, system_time};
 use crate::api::entered::Entered;
@@ -250,26 +251,6 @@ pub(super) fn check_format(engine: &Engine) -> Result<(), LockError> {
             "the programs that share Format::{format:?} keep no record of ticks; give schedules a client in Format::Native"
         ))),
         _ => Ok(()),
-    }
-}
-
-/// Tries for as long as the lease lasts, or until a shutdown's grace is over.
-async fn write(lease: &Lease, ledger: &mut Ledger, now: Millis) -> Result<(), LockError> {
-    // The time keeps a write from tying with another holder's, which only a quorum's minority has got.
-    ledger.serial = now.max(ledger.serial + 1);
-    let (text, life) = (ledger.text(), ledger.life(now));
-    loop {
-        match lease.own.write_record(&text, life).await {
-            Ok(true) => return Ok(()),
-            Ok(false) => {
-                let cause = "the lease was lost: the key is gone or has another owner";
-                return Err(LockError::new(ErrorKind::Lost, cause).for_key(lease.key()));
-            }
-            Err(error) if error.kind() != ErrorKind::Unavailable => return Err(error),
-            Err(_) => lease
-                .check()
-                .and(lease.engine().check_before(Phase::GraceOver))?,
-        }
     }
 }
 
