@@ -162,8 +162,10 @@ fn check_ticks(runs: &[&Run<'_>], facts: &Facts<'_>, report: &mut Report) {
         if number < former || takeovers > MOST_TAKEOVERS {
             judge(Rule::TickOutOfOrder, lost, detail, report);
         } else if number == former && earlier.succeeded.is_some() {
-            let is_unrecorded =
-                facts.is_worker_troubled(earlier.worker, between) || facts.hastened(between) > 0;
+            // A step may end the key while the reply that starts the body is on its way.
+            let asked = between.0.saturating_sub(facts.precision.round_trips);
+            let is_unrecorded = facts.is_worker_troubled(earlier.worker, between)
+                || facts.hastened(Span(asked, between.1)) > 0;
             judge(
                 Rule::RanAgain,
                 lost.or(is_unrecorded.then_some(Excuse::Unrecorded)),
