@@ -4,7 +4,7 @@ use std::time::{Duration, SystemTime};
 
 use redlock_runtime::{CatchUp, Client, Job, Schedule};
 use redlock_testkit::locks::{LONG, assert_config, joined};
-use redlock_testkit::{Proxy, Server, documented_acl, eventually_async};
+use redlock_testkit::{Fault, Proxy, Server, documented_acl, eventually_async};
 use tokio::time::sleep;
 
 use crate::support::*;
@@ -167,4 +167,20 @@ async fn a_deploy_that_stops_one_runner_after_another_does_not_give_the_tick_up(
         joined(replica).await.unwrap();
     }
     assert_eq!(ticks.since(ticks.all()[0], PERIOD), [0; 6]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_job_that_is_dropped_while_it_records_a_success_records_it_before_the_release() {
+    let (redis, ticks) = (Server::start(), Ticks::default());
+    let link = Proxy::to(&redis);
+    let (client, observer) = (connect(&link.url()).await, connect(&redis.url()).await);
+    let recording = link.once("success_tick", Fault::SwallowRequest);
+    let replica = ticks.idle_replica(job(&client).ttl(LONG));
+    recording.wait();
+    replica.abort();
+
+    let is_released = async || !redis.exists("redlock:job");
+    eventually_async("the lock is released", is_released).await;
+    let success = only_job(&observer).await.last_success;
+    assert_eq!(success.map(|run| run.tick), Some(ticks.all()[0]));
 }

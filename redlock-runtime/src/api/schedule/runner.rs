@@ -12,7 +12,7 @@ use futures_util::future::{Either, select};
 use super::job::Job;
 use super::ledger::Ledger;
 use super::plan::{Next, Plan, Step};
-use super::recording::write;
+use super::recording::{Recording, write};
 use super::report::Report;
 use super::{Millis, millis, system_time};
 use crate::api::entered::Entered;
@@ -122,7 +122,7 @@ impl Runner {
 
     /// Records how the run has ended, and releases. A run that has lost its lease is left to be taken over.
     pub async fn finish(&mut self, entered: Entered, outcome: Result<Verdict, LockError>) {
-        let lease = entered.lease();
+        let (lease, mut recording) = (entered.lease(), Recording::under(entered));
         let outcome = outcome.and_then(|verdict| lease.check().map(|()| verdict));
         match (&outcome, self.ledger.attempt.as_ref().map(|it| it.tick)) {
             (Ok(verdict), Some(tick)) => {
@@ -130,11 +130,9 @@ impl Runner {
                 let has_succeeded = matches!(verdict, Verdict::Succeeded);
                 let retries = self.plan.conclude(&mut self.ledger, now, has_succeeded);
                 self.report().ended(tick, now, verdict, retries);
-                let mut ledger = self.ledger.clone();
-                if let Err(error) = write(&lease, &mut ledger, now).await {
+                if let Err(error) = recording.write(&mut self.ledger, now).await {
                     tracing::warn!(key = lease.key(), %error, "a tick's outcome is not recorded yet, so it may run again");
                 }
-                self.ledger = ledger;
             }
             (Err(error), _) if error.kind() == ErrorKind::ShuttingDown => {
                 self.report().count("interrupted");
@@ -144,11 +142,11 @@ impl Runner {
                     .attempt
                     .iter_mut()
                     .for_each(|attempt| attempt.runner.clear());
-                let _ = write(&lease, &mut ledger, now).await;
+                let _ = recording.write(&mut ledger, now).await;
             }
             _ => self.report().count("interrupted"),
         }
-        let _ = entered.release_after(&outcome.map(drop)).await;
+        let _ = recording.end().release_after(&outcome.map(drop)).await;
     }
 
     /// Looks at the record once, and then rests or begins a tick.
