@@ -161,8 +161,13 @@ async fn take(
         owner.lease().while_polled(drawing).await?;
     }
     engine.check_open(call)?;
-    let is_sound = turns_lease.is_held() && add_holder(owner.lease()).is_ok();
+    let is_sound = is_certain(&turns_lease) && add_holder(owner.lease()).is_ok();
     Ok((is_sound && owner.lease().begin()).then_some(owner))
+}
+
+/// Doubt comes first, since a lease that ends is no longer in doubt.
+fn is_certain(turn: &OwnLease) -> bool {
+    !turn.is_in_doubt() && turn.is_held()
 }
 
 async fn swap(
@@ -176,7 +181,7 @@ async fn swap(
     let (key, term) = (claim.key(), call.options.first_term());
     let mut swap = Swap::new(engine, &claim, stub, until, turn.clone());
     let mut retry = Retry::new(engine, call.options.fails_fast());
-    let has_turn = || turn.lease().is_held() && !turn.lease().is_in_doubt();
+    let has_turn = || is_certain(turn.lease());
     let taker = Taker::new(&claim, &has_turn);
     let redeem = || async {
         match engine.backend.redeem(key, stub, Some(taker)).await {
