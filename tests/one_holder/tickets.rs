@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use futures_util::{StreamExt, poll, stream};
-use redlock_runtime::{Client, ErrorKind, LockState, OnLost, Ticket};
-use redlock_testkit::Quorum;
+use redlock_runtime::{Client, ErrorKind, LockError, LockState, OnLost, Ticket, redis_lock};
+use redlock_testkit::{Fault, Quorum};
 
 use crate::stage::*;
 
@@ -235,4 +235,29 @@ async fn breaking_a_parked_key_waits_for_the_lock_delay_of_a_resumed_body() {
         assert_eq!(client.status("k").await.unwrap().state, LockState::Free);
     })
     .await;
+}
+
+#[redis_lock("k", resume = ticket, fence = _fence, client = client)]
+async fn confirm_fenced(client: &Client, ticket: &Ticket) -> Result<(), LockError> {
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_caller_that_nobody_polls_while_it_draws_a_fence_gives_up_its_turn() {
+    let redis = Server::start();
+    let link = Proxy::to(&redis);
+    let (slow, direct) = (connect(&link.url()).await, connect(&redis.url()).await);
+    let ticket = park(&direct).await;
+    let drawing = link.once("\0fence", Fault::HoldReply);
+    let mut stalled = Box::pin(confirm_fenced(&slow, &ticket));
+    eventually_async("it asks for its fence", async || {
+        drawing.is_sprung() || poll!(&mut stalled).is_ready()
+    })
+    .await;
+    link.restore();
+
+    let next = direct.lock("k").resume(&ticket).run(async |_| ());
+    within_deadline("the next caller has run", next)
+        .await
+        .unwrap();
 }

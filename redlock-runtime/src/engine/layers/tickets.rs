@@ -158,7 +158,8 @@ async fn take(
     };
     if call.options.fences {
         let drawing = owner.lease().draw_first_fence(&call.keys[0], &call.options);
-        owner.lease().while_polled(drawing).await?;
+        let drawing = owner.lease().while_polled(drawing);
+        turns_lease.while_polled(drawing).await?;
     }
     engine.check_open(call)?;
     let is_sound = is_certain(&turns_lease) && add_holder(owner.lease()).is_ok();
