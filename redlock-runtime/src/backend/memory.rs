@@ -266,10 +266,16 @@ impl Backend for Memory {
 
     fn end_after(&self, claim: &Claim, time: Duration) {
         let until = self.host.now() + time;
+        // A resumed key must last for what is left of its ticket's time.
+        let is_resumed = Stub::of_resumer(claim.token()).is_some();
         let end = |entry: &mut Entry| {
-            entry
-                .seat(claim.token())
-                .map(|seat| (seat.until, seat.renewal) = (until, None))
+            let seat = entry.seat(claim.token())?;
+            seat.until = if is_resumed {
+                until.max(seat.until)
+            } else {
+                until
+            };
+            seat.renewal.take()
         };
         self.with(claim.key(), end, |_| true);
     }

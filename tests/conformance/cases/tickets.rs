@@ -11,6 +11,7 @@ conform! { on native: [Kind::Exclusive] =>
     a_parked_key_passes_to_its_ticket_past_any_waiter,
     an_error_parks_nothing,
     an_error_a_drop_or_a_loss_leaves_the_ticket_working,
+    a_guard_that_overruns_max_hold_leaves_the_ticket_working,
     parking_again_gives_a_new_ticket,
     callers_with_one_ticket_take_turns_and_one_succeeds,
     a_failure_does_not_lengthen_the_time,
@@ -104,6 +105,22 @@ async fn an_error_a_drop_or_a_loss_leaves_the_ticket_working(rig: &Rig) {
     );
     confirm(rig.lock(), &ticket).await.unwrap();
     rig.assert_free().await;
+}
+
+async fn a_guard_that_overruns_max_hold_leaves_the_ticket_working(rig: &Rig) {
+    let ticket = park(rig.lock(), LONG).await;
+    let guard = rig
+        .peer()
+        .resume(&ticket)
+        .max_hold(BRIEF)
+        .acquire()
+        .await
+        .unwrap();
+    guard.lost().await;
+    // By then an ordinary key would have run out, with its lock delay.
+    sleep(BRIEF * 2 + Duration::from_millis(500)).await;
+    drop(guard);
+    confirm(rig.lock(), &ticket).await.unwrap();
 }
 
 async fn parking_again_gives_a_new_ticket(rig: &Rig) {
