@@ -57,9 +57,10 @@ impl Guard {
     /// # Cancel safety
     ///
     /// If the future is dropped, the lock is still released; only the result is lost.
-    pub async fn release(self) -> Result<(), LockError> {
+    pub fn release(self) -> impl Future<Output = Result<(), LockError>> {
+        // This is no `async fn`, so that a ticket is used up even if the future is never polled.
         self.0.settle(|| Ending::Succeeded);
-        self.0.release(None).await
+        self.0.release(None)
     }
 
     /// For the `redlock` command: the work never began, so the release leaves no `min_hold` marker.

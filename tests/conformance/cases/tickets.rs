@@ -19,6 +19,7 @@ conform! { on native: [Kind::Exclusive] =>
     a_ticket_works_for_nothing_else,
     a_ticket_that_comes_before_its_release_waits_for_it,
     a_guard_parks_and_resumes,
+    a_release_that_is_never_polled_uses_the_ticket_up,
     breaking_ends_a_ticket,
     what_does_not_go_with_tickets_is_refused,
 }
@@ -231,6 +232,22 @@ async fn a_guard_parks_and_resumes(rig: &Rig) {
     guard.release().await.unwrap();
     rig.assert_free().await;
     assert_eq!(kind_of(lease.park(LONG)), ErrorKind::Lost);
+}
+
+async fn a_release_that_is_never_polled_uses_the_ticket_up(rig: &Rig) {
+    let ticket = park(rig.lock(), LONG).await;
+    drop(
+        rig.peer()
+            .resume(&ticket)
+            .acquire()
+            .await
+            .unwrap()
+            .release(),
+    );
+    assert_eq!(
+        kind_of(confirm(rig.lock(), &ticket).await),
+        ErrorKind::Expired
+    );
 }
 
 async fn breaking_ends_a_ticket(rig: &Rig) {
