@@ -9,6 +9,9 @@ use redlock_testkit::{Fault, Quorum};
 
 use crate::stage::*;
 
+/// The pulse does not show a key that is deleted by hand, so a renewal must be due within a test.
+const TTL: Duration = Duration::from_secs(15);
+
 async fn park(client: &Client) -> Ticket {
     let parked = client.lock("k").run(async |lease| lease.park(LONG));
     parked.await.unwrap().unwrap()
@@ -148,7 +151,7 @@ async fn the_stream_of_a_nested_call_ends_with_the_tickets_turn() {
             .lock("k")
             .run(async |lease| lease.cover(stream::pending::<()>()))
     };
-    let resumed = client.lock("k").resume(&ticket).run(|_| export());
+    let resumed = client.lock("k").resume(&ticket).ttl(TTL).run(|_| export());
     let mut rows = resumed.await.unwrap().unwrap();
 
     // On a cluster the turn has a primary of its own, which can lose its data alone.
@@ -161,24 +164,18 @@ async fn the_stream_of_a_nested_call_ends_with_the_tickets_turn() {
 async fn a_nested_call_does_not_reenter_a_key_whose_turn_has_gone() {
     let redis = Server::start();
     let client = connect(&redis.plain_url()).await;
-    let resumed = client.lock("k").resume(&park(&client).await);
+    let resumed = client.lock("k").resume(&park(&client).await).ttl(TTL);
     let mut inner = None;
     let outer = resumed.on_lost(OnLost::Finish).run(async |lease| {
         redis.query::<()>(["DEL", "redlock:k\0turn"]);
         lease.lost().await;
-        inner = Some(
-            client
-                .lock("k")
-                .wait(Duration::ZERO)
-                .run(async |_| ())
-                .await,
-        );
+        inner = Some(client.lock("k").run(async |_| ()).await);
     });
     assert_eq!(
         kind_of(within_deadline("it ends", outer).await),
         ErrorKind::Lost
     );
-    assert_eq!(kind_of(inner.unwrap()), ErrorKind::Busy);
+    assert_eq!(kind_of(inner.unwrap()), ErrorKind::Unavailable);
 }
 
 const DELAY: Duration = Duration::from_secs(1);

@@ -18,7 +18,7 @@ use super::lease::Lease;
 use super::options::Choices;
 use super::tickets;
 use crate::base::lock;
-use crate::engine::{Call, Cause, Denial, Engine, Options, OwnLease, Owner};
+use crate::engine::{Call, Denial, Engine, Options, OwnLease, Owner};
 use crate::error::{ErrorKind, LockError};
 use crate::protocol::{FOREVER, Mode};
 
@@ -223,8 +223,13 @@ fn live_leases(held: &[Enclosed<'_>], inner: &Options) -> Result<Vec<OwnLease>, 
     for Enclosed { key, holder, .. } in held {
         let is_known = live.iter().any(|known| known.id() == holder.id());
         let turn = tickets::turn_of(holder).filter(|_| !is_known);
-        if turn.as_ref().is_some_and(OwnLease::has_ended) {
-            holder.lose(key, Cause::Ended("its ticket's turn was lost"));
+        // Given back, the key would be parked again, and the call would wait for its own ticket.
+        if turn
+            .as_ref()
+            .is_some_and(|turn| turn.has_ended() || holder.has_ended())
+        {
+            let cause = "the body around it resumed this key, and has lost its lease";
+            return Err(LockError::new(ErrorKind::Unavailable, cause).for_key(key));
         }
         if !is_known && holder.has_ended() {
             holder.surrender(key);
