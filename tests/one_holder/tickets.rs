@@ -258,3 +258,27 @@ async fn a_caller_that_nobody_polls_while_it_draws_a_fence_gives_up_its_turn() {
         .await
         .unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_key_that_is_resumed_while_it_is_being_broken_is_broken_all_the_same() {
+    let redis = Server::start();
+    let link = Proxy::to(&redis);
+    let (operator, client) = (
+        connect(&link.plain_url()).await,
+        connect(&redis.plain_url()).await,
+    );
+    let (ticket, stage) = (park(&client).await, Stage::default());
+    // Only the removal names the marker.
+    let removal = link.once("-ticket-", Fault::HoldRequest);
+    let breaking = tokio::spawn(async move { operator.force_unlock("k").await });
+    removal.wait();
+    let resumed = stage.enter(0, client.lock("k").resume(&ticket)).await;
+    link.restore();
+
+    assert!(joined(breaking).await.unwrap());
+    assert_eq!(kind_of(joined(resumed.task).await), ErrorKind::Lost);
+    assert_eq!(
+        kind_of(client.lock("k").resume(&ticket).acquire().await),
+        ErrorKind::Expired
+    );
+}

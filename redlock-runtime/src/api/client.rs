@@ -88,6 +88,7 @@ impl Client {
     ///
     /// `InvalidKey`, `Unavailable` or `Config`. The last is also for another program's key that has
     /// no expiry, which may be data: only [`force_unlock_holder`](Self::force_unlock_holder) removes that.
+    /// `Busy` if a ticket's key changes hands under each of five tries.
     ///
     /// # Cancel safety
     ///

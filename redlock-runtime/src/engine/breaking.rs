@@ -16,14 +16,16 @@ use super::keys::QUEUE;
 use super::lease::Cause;
 use crate::backend::Backend;
 use crate::base::fault::Fault;
-use crate::error::LockError;
-use crate::protocol::stub::delay_left;
+use crate::error::{ErrorKind, LockError};
+use crate::protocol::stub::{delay_left, is_for_ticket};
 use crate::protocol::token::{self, DELAY_SUFFIX};
 use crate::protocol::{Claim, Marker, Mode};
 use crate::status::{Holder, LockStatus};
 
 /// How often the key is looked at while its holder is awaited.
 const LOOK: Duration = Duration::from_millis(25);
+/// How often a break begins again, for a key that is parked or resumed under it.
+const MOST_LOOKS: usize = 5;
 
 impl Engine {
     /// Removes the holder or marker whose id is `only`, or else all, and says whether there was any.
@@ -42,11 +44,26 @@ impl Engine {
                 "a lease that ran without Redis was ended by force"
             );
         }
+        for _ in 0..MOST_LOOKS {
+            if let Some(was_broken) = self.break_what_is_seen(name, only).await? {
+                return Ok(was_broken || !lapsed.is_empty());
+            }
+        }
+        let cause = "it kept passing between a ticket and the calls that resume it; try again";
+        Err(LockError::new(ErrorKind::Busy, cause).for_key(name))
+    }
+
+    /// Gives `None` if the key has been parked or resumed since it was seen, so that a ticket still works.
+    async fn break_what_is_seen(
+        self: &Arc<Self>,
+        name: &str,
+        only: Option<&str>,
+    ) -> Result<Option<bool>, LockError> {
         let LockStatus {
             mut holders,
             time_left,
             ..
-        } = self.status_once_settled(name).await?;
+        } = self.status(name).await?;
         if only.is_none() && time_left.is_none() && holders.iter().any(|it| it.pid.is_none()) {
             let cause = "it is another program's key and has no expiry, so it may be data and not a lock; \
                          to delete it all the same, give its holder's id to `force_unlock_holder`";
@@ -56,7 +73,7 @@ impl Engine {
             only.is_none_or(|value| token::as_shown(&holder.value) == token::as_shown(value))
         });
         if holders.is_empty() {
-            return Ok(!lapsed.is_empty());
+            return Ok(Some(false));
         }
         // This client's own holders need not wait for a renewal to find out.
         let mut own = self.leases_of(name);
@@ -69,31 +86,34 @@ impl Engine {
         let (key, has_delay) = (self.full_key(name), !self.settings.delays.restart.is_zero());
         let (running, inert): (Vec<Holder>, Vec<Holder>) =
             (holders.iter().cloned()).partition(|holder| has_delay && token::may_run(holder));
+        self.await_lock_delay(&inert, time_left).await;
         let was_removed = self.remove(&key, &inert).await.map_err(failed)?;
         let was_stopped = (self.stop(&key, &running, time_left).await).map_err(failed)?;
-        if only.is_some() && !was_removed && !was_stopped && own.is_empty() {
-            return Ok(false);
+        if !was_removed && !was_stopped && own.is_empty() {
+            if only.is_some() {
+                return Ok(Some(false));
+            }
+            let successors = self.status(name).await?.holders;
+            if successors.iter().any(|it| is_for_ticket(&it.value)) {
+                return Ok(None);
+            }
         }
         tracing::warn!(key = name, holder = %holders[0], "the lock was removed by force");
         self.keys.wake(name, QUEUE, |line| line.first());
-        Ok(true)
+        Ok(Some(true))
     }
 
     /// A parked key has no holder to stop, but a body that was dropped under it may have a write on its way.
-    async fn status_once_settled(self: &Arc<Self>, name: &str) -> Result<LockStatus, LockError> {
-        let mut awaited: Option<String> = None;
-        loop {
-            let status = self.status(name).await?;
-            let marker = status.holder().map(|holder| holder.value.clone());
-            let delay = (marker.as_ref().zip(status.time_left))
-                .map(|(marker, left)| delay_left(marker, left).min(self.settings.delays.restart));
-            match delay {
-                Some(delay) if !delay.is_zero() && marker != awaited => {
-                    self.host.sleep(delay).await
-                }
-                _ => return Ok(status),
-            }
-            awaited = marker;
+    async fn await_lock_delay(&self, holders: &[Holder], left: Option<Duration>) {
+        let delays = holders
+            .iter()
+            .map(|it| delay_left(&it.value, left.unwrap_or_default()));
+        let delay = delays
+            .max()
+            .unwrap_or_default()
+            .min(self.settings.delays.restart);
+        if !delay.is_zero() {
+            self.host.sleep(delay).await;
         }
     }
 

@@ -110,6 +110,12 @@ pub(crate) fn parked_by(value: &str) -> Option<&str> {
     Some(read_marker(value)?.0)
 }
 
+/// Whether a key that holds `value` is parked, or has been resumed.
+pub(crate) fn is_for_ticket(value: &str) -> bool {
+    let is_token = token::without_suffix(value) == value;
+    parked_by(value).is_some() || is_token && Stub::of_resumer(value).is_some()
+}
+
 /// What remains of the lock delay on a parked key that holds `value` for the time `left`.
 pub(crate) fn delay_left(value: &str, left: Duration) -> Duration {
     let rest = read_marker(value).and_then(|(_, rest)| rest);
