@@ -173,7 +173,8 @@ async fn a_deploy_that_stops_one_runner_after_another_does_not_give_the_tick_up(
 async fn a_job_that_is_dropped_while_it_records_a_success_records_it_before_the_release() {
     let (redis, ticks) = (Server::start(), Ticks::default());
     let link = Proxy::to(&redis);
-    let (client, observer) = (connect(&link.url()).await, connect(&redis.url()).await);
+    let patient = Client::builder(&link.url()).timeout(LONG).connect();
+    let (client, observer) = (patient.await.unwrap(), connect(&redis.url()).await);
     let recording = link.once("success_tick", Fault::SwallowRequest);
     let replica = ticks.idle_replica(job(&client).ttl(LONG));
     recording.wait();
