@@ -19,6 +19,7 @@ use crate::format::{KeySet, Layout, millis, reply, tie};
 use crate::host::RuntimeId;
 use crate::inspection::Inspection;
 use crate::protocol::stub::{Standing, Stub, Taker};
+use crate::protocol::token::without_suffix;
 use crate::protocol::{Answer, Attempt, Claim, Marker, Mode, Stored};
 use crate::status::{Holder, LockStatus};
 use crate::topology::request::{Request, Script, decode, script};
@@ -66,14 +67,12 @@ impl Redis {
         Box::pin(async move {
             let mut request = self.layout.release(claim, marker.as_ref(), self.key_set());
             request.is_final = is_final;
-            reply::flag(
-                match self.ask_to_release(claim, &request, marker.as_ref()).await {
-                    Err(fault) if fault.kind == FaultKind::Migrating => {
-                        Box::pin(self.release_alone(claim, marker.as_ref())).await?
-                    }
-                    reply => reply?,
-                },
-            )
+            match self.ask_to_release(claim, &request, marker.as_ref()).await {
+                Err(fault) if fault.kind == FaultKind::Migrating => {
+                    Box::pin(self.release_alone(claim, marker.as_ref())).await
+                }
+                reply => reply::flag(reply?),
+            }
         })
     }
 
@@ -133,29 +132,53 @@ impl Redis {
     }
 
     /// Without one request for both, the value goes first, so that no marker is seen without it.
-    async fn release_alone(&self, claim: &Claim, marker: Option<&Marker>) -> Result<Value, Fault> {
+    async fn release_alone(&self, claim: &Claim, marker: Option<&Marker>) -> Result<bool, Fault> {
         // It may be a waiter that leaves, whose entry would be granted the key later.
         if marker.is_none() {
             self.remove_entry(claim).await?;
         }
         let release = self.layout.release(claim, marker, KeySet::Migrating);
-        let store = marker.and_then(|marker| {
-            let (key, stored) = (
-                self.layout.stored_key(claim.key())?,
-                marker.stored.as_ref()?,
-            );
-            let keep = KEEP_VALUE.call(1).arg(key).arg(tie(claim.token(), stored));
-            Some(keep.arg(millis(marker.life)))
-        });
-        let Some(store) = store else {
-            return self.ask_to_release(claim, &release, marker).await;
+        let value = marker.and_then(|it| Some((it.life, it.stored.as_ref()?)));
+        let Some((key, (life, stored))) = self.layout.stored_key(claim.key()).zip(value) else {
+            return reply::flag(self.ask_to_release(claim, &release, marker).await?);
         };
         let lane = marker.map_or(Lane::Commands, lane_for);
-        let keep = || self.topology.send(claim.key(), &store, lane);
-        keep().await?;
+        let keep = async |stale: Option<&[u8]>| {
+            let request = KEEP_VALUE.call(1).arg(&key).arg(tie(claim.token(), stored));
+            let request = stale
+                .into_iter()
+                .fold(request.arg(millis(life)), Request::arg);
+            decode::<Option<Vec<u8>>>(self.topology.send(claim.key(), &request, lane).await?)
+        };
+        // A value can outlive its marker. One that was there before the key is seen to have no rival is such a one.
+        let store = async || {
+            if let Some(other) = keep(None).await?
+                && !self.has_rival(claim).await?
+            {
+                keep(Some(&other)).await?;
+            }
+            Ok::<(), Fault>(())
+        };
+        store().await?;
         let reply = self.ask_to_release(claim, &release, marker).await?;
         // The value would otherwise expire before its marker, by the time between the two.
-        keep().await.map(|_| reply)
+        store().await.and_then(|()| reply::flag(reply))
+    }
+
+    /// Whether the claim's key holds another's token or marker.
+    async fn has_rival(&self, claim: &Claim) -> Result<bool, Fault> {
+        let holder = self.first_holder(claim.key()).await?;
+        Ok(holder.is_some_and(|(value, _)| without_suffix(&value) != claim.token()))
+    }
+
+    /// What the key holds and for how long, unless it is free or has no expiry.
+    async fn first_holder(&self, key: &str) -> Result<Option<(String, Duration)>, Fault> {
+        let request = self.layout.status(key, KeySet::NoQueue);
+        let status = reply::status(key, self.ask(key, &request).await?)?;
+        Ok(status
+            .holder()
+            .map(|holder| holder.value.clone())
+            .zip(status.time_left))
     }
 
     /// Sends a write, and waits for any replicas to have it. `WAIT` covers only its own connection.
@@ -393,18 +416,14 @@ impl Backend for Redis {
     ) -> Outcome<'a, Standing> {
         Box::pin(async move {
             loop {
-                let status = self
-                    .ask(key, &self.layout.status(key, KeySet::NoQueue))
-                    .await?;
-                let status = reply::status(key, status)?;
-                let Some((holder, left)) = status.holder().zip(status.time_left) else {
+                let Some((value, left)) = self.first_holder(key).await? else {
                     return Ok(Standing::Gone);
                 };
-                let Some(taker) = taker.filter(|_| stub.owns(&holder.value)) else {
-                    return Ok(stub.standing(&holder.value, left));
+                let Some(taker) = taker.filter(|_| stub.owns(&value)) else {
+                    return Ok(stub.standing(&value, left));
                 };
                 let claim = taker.claim()?;
-                let swap = SWAP.call(1).arg(key).arg(&holder.value).arg(claim.token());
+                let swap = SWAP.call(1).arg(key).arg(&value).arg(claim.token());
                 if reply::flag(self.ask_for_key(claim, &swap, Lane::Commands).await?)? {
                     return Ok(Standing::Parked(left));
                 }

@@ -186,3 +186,23 @@ async fn a_waiter_follows_its_slot_more_often_than_its_polls_could() {
     guard.release().await.unwrap();
     waiter.enters().await.release().await.unwrap();
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_value_that_has_outlived_its_marker_gives_way_to_the_next_runs() {
+    let cluster = Cluster::start();
+    let client = connect(&cluster.url()).await;
+    let run = async |value: u32| {
+        let replayed = client
+            .lock("k")
+            .once(LONG)
+            .replay(async |_| Ok::<_, ()>(value));
+        replayed.await.unwrap().unwrap()
+    };
+    assert_eq!(run(1).await, 1);
+    cluster.node_of("k").run("DEL k");
+
+    let migration = cluster.begin_migration(cluster.slot_of("k"), cluster.other_than_node_of("k"));
+    assert_eq!([run(2).await, run(3).await], [2, 2]);
+    migration.finish();
+    assert_eq!(run(4).await, 2);
+}

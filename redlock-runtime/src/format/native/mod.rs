@@ -46,7 +46,8 @@
 //! and callers race. A caller that gets in or leaves removes its own entry, and no script grants the
 //! key to a token that holds it. A replayed value is written just before its marker, and again after
 //! it. If a server's clock steps between the moves of the two, the value may expire first, and callers
-//! then get `AlreadyDone` until the marker expires too.
+//! then get `AlreadyDone` until the marker expires too. They also get it if a run that has lost its key
+//! finishes at the same time as another, and its value replaces that one's.
 //!
 //! # The least ACL
 //!
