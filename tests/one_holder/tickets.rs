@@ -6,6 +6,7 @@ use futures_util::future::join_all;
 use futures_util::{StreamExt, poll, stream};
 use redlock_runtime::{Client, ErrorKind, LockError, LockState, OnLost, Ticket, redis_lock};
 use redlock_testkit::{Fault, Quorum};
+use tokio::task::JoinHandle;
 
 use crate::stage::*;
 
@@ -259,26 +260,50 @@ async fn a_caller_that_nobody_polls_while_it_draws_a_fence_gives_up_its_turn() {
         .unwrap();
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn a_key_that_is_resumed_while_it_is_being_broken_is_broken_all_the_same() {
-    let redis = Server::start();
-    let link = Proxy::to(&redis);
-    let (operator, client) = (
-        connect(&link.plain_url()).await,
-        connect(&redis.plain_url()).await,
-    );
-    let (ticket, stage) = (park(&client).await, Stage::default());
+/// Starts a break of `k`, and holds its removal up.
+async fn begin_break(link: &Proxy) -> JoinHandle<Result<bool, LockError>> {
+    let operator = connect(&link.plain_url()).await;
     // Only the removal names the marker.
     let removal = link.once("-ticket-", Fault::HoldRequest);
     let breaking = tokio::spawn(async move { operator.force_unlock("k").await });
     removal.wait();
-    let resumed = stage.enter(0, client.lock("k").resume(&ticket)).await;
-    link.restore();
+    breaking
+}
 
-    assert!(joined(breaking).await.unwrap());
-    assert_eq!(kind_of(joined(resumed.task).await), ErrorKind::Lost);
-    assert_eq!(
-        kind_of(client.lock("k").resume(&ticket).acquire().await),
-        ErrorKind::Expired
-    );
+#[tokio::test(flavor = "multi_thread")]
+async fn a_key_that_is_resumed_while_it_is_being_broken_is_broken_all_the_same() {
+    let redis = Server::start();
+    let (link, client) = (Proxy::to(&redis), connect(&redis.plain_url()).await);
+    for is_sent_twice in [false, true] {
+        let (ticket, stage) = (park(&client).await, Stage::default());
+        let breaking = begin_break(&link).await;
+        let resumed = stage.enter(0, client.lock("k").resume(&ticket)).await;
+        if is_sent_twice {
+            link.cut();
+        }
+        link.restore();
+
+        assert!(joined(breaking).await.unwrap());
+        assert_eq!(kind_of(joined(resumed.task).await), ErrorKind::Lost);
+        assert_eq!(
+            kind_of(client.lock("k").resume(&ticket).acquire().await),
+            ErrorKind::Expired
+        );
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_break_that_comes_after_the_ticket_is_used_up_says_that_it_removed_nothing() {
+    let redis = Server::start();
+    let (link, client) = (Proxy::to(&redis), connect(&redis.plain_url()).await);
+    let ticket = park(&client).await;
+    let breaking = begin_break(&link).await;
+    client
+        .lock("k")
+        .resume(&ticket)
+        .run(async |_| ())
+        .await
+        .unwrap();
+    link.restore();
+    assert!(!joined(breaking).await.unwrap());
 }

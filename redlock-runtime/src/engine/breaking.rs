@@ -17,7 +17,7 @@ use super::lease::Cause;
 use crate::backend::Backend;
 use crate::base::fault::Fault;
 use crate::error::{ErrorKind, LockError};
-use crate::protocol::stub::{delay_left, is_for_ticket};
+use crate::protocol::stub::{delay_left, digest_in};
 use crate::protocol::token::{self, DELAY_SUFFIX};
 use crate::protocol::{Claim, Marker, Mode};
 use crate::status::{Holder, LockStatus};
@@ -26,6 +26,11 @@ use crate::status::{Holder, LockStatus};
 const LOOK: Duration = Duration::from_millis(25);
 /// How often a break begins again, for a key that is parked or resumed under it.
 const MOST_LOOKS: usize = 5;
+
+/// The digest of the ticket for which `holders` have their key, if they do.
+fn ticket_of(holders: &[Holder]) -> Option<&str> {
+    holders.iter().find_map(|holder| digest_in(&holder.value))
+}
 
 impl Engine {
     /// Removes the holder or marker whose id is `only`, or else all, and says whether there was any.
@@ -89,14 +94,17 @@ impl Engine {
         self.await_lock_delay(&inert, time_left).await;
         let was_removed = self.remove(&key, &inert).await.map_err(failed)?;
         let was_stopped = (self.stop(&key, &running, time_left).await).map_err(failed)?;
-        if !was_removed && !was_stopped && own.is_empty() {
-            if only.is_some() {
-                return Ok(Some(false));
-            }
+        let was_hit = was_removed || was_stopped || !own.is_empty();
+        let ticket = ticket_of(&holders);
+        // A removal that was sent twice, or reached part of a quorum, may have missed a ticket too.
+        if ticket.is_some() || !was_hit && only.is_none() {
             let successors = self.status(name).await?.holders;
-            if successors.iter().any(|it| is_for_ticket(&it.value)) {
-                return Ok(None);
+            if ticket_of(&successors).is_some_and(|next| !was_hit || Some(next) == ticket) {
+                return Ok(only.map(|_| false));
             }
+        }
+        if !was_hit && (only.is_some() || ticket.is_some()) {
+            return Ok(Some(false));
         }
         tracing::warn!(key = name, holder = %holders[0], "the lock was removed by force");
         self.keys.wake(name, QUEUE, |line| line.first());

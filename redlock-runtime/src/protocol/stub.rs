@@ -110,10 +110,15 @@ pub(crate) fn parked_by(value: &str) -> Option<&str> {
     Some(read_marker(value)?.0)
 }
 
-/// Whether a key that holds `value` is parked, or has been resumed.
-pub(crate) fn is_for_ticket(value: &str) -> bool {
+/// The digest of the ticket for which a key that holds `value` is parked, or has been resumed.
+pub(crate) fn digest_in(value: &str) -> Option<&str> {
+    if parked_by(value).is_some() {
+        return Some(value.strip_suffix(MIN_HOLD_SUFFIX)?.rsplit_once(WORD)?.1);
+    }
     let is_token = token::without_suffix(value) == value;
-    parked_by(value).is_some() || is_token && Stub::of_resumer(value).is_some()
+    token::identity(value)
+        .strip_prefix(WORD)
+        .filter(|_| is_token)
 }
 
 /// What remains of the lock delay on a parked key that holds `value` for the time `left`.
