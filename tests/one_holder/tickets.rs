@@ -179,6 +179,43 @@ async fn a_nested_call_does_not_reenter_a_key_whose_turn_has_gone() {
     assert_eq!(kind_of(inner.unwrap()), ErrorKind::Unavailable);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_body_that_overruns_is_refused_its_own_ticket_and_does_not_wait_for_itself() {
+    let client = connect("memory://").await;
+    let ticket = park(&client).await;
+    let resumed = || client.lock("k").resume(&ticket);
+    let mut inner = None;
+    let outer = resumed()
+        .max_hold(DELAY)
+        .on_lost(OnLost::Finish)
+        .run(async |lease| {
+            lease.lost().await;
+            inner = Some(resumed().run(async |_| ()).await);
+        });
+    assert_eq!(
+        kind_of(within_deadline("it ends", outer).await),
+        ErrorKind::Lost
+    );
+    assert_eq!(kind_of(inner.unwrap()), ErrorKind::Config);
+}
+
+#[tokio::test]
+async fn work_that_outlives_a_resumed_body_takes_the_key_as_any_caller_does() {
+    let client = connect("memory://").await;
+    let (go, wait) = tokio::sync::oneshot::channel();
+    let mut later = Box::pin(client.lock("other").run(async |_| {
+        wait.await.unwrap();
+        client.lock("k").run(async |_| ()).await
+    }));
+    let resumed = client.lock("k").resume(&park(&client).await);
+    resumed
+        .run(async |_| assert!(poll!(&mut later).is_pending()))
+        .await
+        .unwrap();
+    go.send(()).unwrap();
+    later.await.unwrap().unwrap();
+}
+
 const DELAY: Duration = Duration::from_secs(1);
 
 /// A client of each back end, with a lock delay of `DELAY` and the default `restart_delay`.

@@ -98,11 +98,13 @@ impl Frame {
         self.outwards().any(|frame| frame.is_of(engine))
     }
 
-    /// Whether this body, or one that waits for it, has `key`.
+    /// Whether this body, or one that waits for it, has `key` or its ticket's turn.
     pub(in crate::api) fn holds(&self, engine: &Arc<Engine>, key: &str) -> bool {
-        self.enclosed(engine, key)
-            .is_some_and(|it| !it.holder.has_ended())
-            || self.check_callers(engine, key).is_err()
+        let has_turn =
+            |holder: &OwnLease| tickets::turn_of(holder).is_some_and(|turn| !turn.has_ended());
+        self.enclosed(engine, key).is_some_and(|it| {
+            !it.holder.has_ended() || has_turn(it.holder) && !it.holder.is_closed()
+        }) || self.check_callers(engine, key).is_err()
     }
 
     /// Acquires for a call inside this frame, and takes a turn at each key that is held here.
@@ -223,11 +225,9 @@ fn live_leases(held: &[Enclosed<'_>], inner: &Options) -> Result<Vec<OwnLease>, 
     for Enclosed { key, holder, .. } in held {
         let is_known = live.iter().any(|known| known.id() == holder.id());
         let turn = tickets::turn_of(holder).filter(|_| !is_known);
+        let is_lost = |turn: &OwnLease| turn.has_ended() || holder.has_ended();
         // Given back, the key would be parked again, and the call would wait for its own ticket.
-        if turn
-            .as_ref()
-            .is_some_and(|turn| turn.has_ended() || holder.has_ended())
-        {
+        if turn.as_ref().is_some_and(is_lost) && !holder.is_closed() {
             let cause = "the body around it resumed this key, and has lost its lease";
             return Err(LockError::new(ErrorKind::Unavailable, cause).for_key(key));
         }

@@ -125,6 +125,11 @@ impl OwnLease {
         lock(&self.0.state).has_lapsed()
     }
 
+    /// Whether its owner has let go.
+    pub(crate) fn is_closed(&self) -> bool {
+        lock(&self.0.state).closed.is_some()
+    }
+
     pub(crate) fn has_ended(&self) -> bool {
         self.has_ended_for(self.options())
     }
