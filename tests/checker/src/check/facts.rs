@@ -117,6 +117,7 @@ impl<'a> Facts<'a> {
             let mut hindrances: Vec<Span> = self
                 .troubles(call)
                 .chain(self.unpolled(calls, call))
+                .chain(local_turns(calls, call.worker))
                 .collect();
             hindrances.sort_unstable();
             let later = |seen: Micros, span: &Span| {
@@ -313,4 +314,15 @@ fn of<T: PartialEq>(spans: &[(T, Span)], whose: T) -> impl Iterator<Item = Span>
         .iter()
         .filter(move |(owner, _)| *owner == whose)
         .map(|(_, span)| *span)
+}
+
+/// When a body of `worker` ran long without Redis, and a call that waited for its key there asked no server.
+fn local_turns<'a>(calls: &'a Calls<'_>, worker: usize) -> impl Iterator<Item = Span> + 'a {
+    let own = move || calls.all.iter().filter(move |call| call.worker == worker);
+    own().filter_map(move |holder| {
+        let body = holder.local.and(holder.body)?.span;
+        let waits =
+            |it: &Call<'_>| it.keys == holder.keys && it.began < body.1 && it.wait().1 >= body.1;
+        (body.length() >= HEARTBEAT && own().any(waits)).then_some(body)
+    })
 }
